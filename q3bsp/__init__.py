@@ -1,0 +1,1 @@
+"""A Quake-style level compiler, visibility library and fly-through viewer."""

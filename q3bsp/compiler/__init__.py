@@ -1,0 +1,1 @@
+"""From a source map to a level, one module a stage."""

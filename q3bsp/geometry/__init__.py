@@ -1,0 +1,1 @@
+"""Planes, convex polygons and volumes, tolerances, and the kernel decorators."""

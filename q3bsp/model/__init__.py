@@ -1,0 +1,1 @@
+"""Plain data: the source map and the compiled level."""

@@ -1,0 +1,36 @@
+"""An entity: keys and values."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Entity:
+    """Text is UTF-8, with other bytes held as surrogate escapes, so that it is written back unchanged."""
+
+    pairs: tuple[tuple[str, str], ...]
+
+    def get(self, key: str, default: str = "") -> str:
+        """The first value of `key`, whatever its letter case."""
+        key = key.lower()
+        return next((value for name, value in self.pairs if name.lower() == key), default)
+
+    def with_value(self, key: str, value: str) -> "Entity":
+        others = (pair for pair in self.pairs if pair[0].lower() != key.lower())
+        return Entity((*others, (key, value)))
+
+    @property
+    def classname(self) -> str:
+        """In lower case."""
+        return self.get("classname").lower()
+
+    def numbers(self, key: str, count: int) -> tuple[float, ...] | None:
+        """The value of `key` as `count` finite numbers, or None if it is missing or is anything else."""
+        try:
+            numbers = tuple(map(float, self.get(key).split()))
+        except ValueError:
+            return None
+        return numbers if len(numbers) == count and all(abs(n) < float("inf") for n in numbers) else None
+
+    @property
+    def origin(self) -> tuple[float, ...] | None:
+        return self.numbers("origin", 3)

@@ -1,0 +1,90 @@
+"""A compiled level: the lumps of IBSP 46 as arrays of records."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from q3bsp.geometry.arrays import F32, I32, U8, Records
+from q3bsp.model.entities import Entity
+from q3bsp.model.pvs import Pvs
+from q3bsp.model.tree import Tree
+
+
+def _ints(*names: str) -> list[tuple[str, str]]:
+    return [(name, "<i4") for name in names]
+
+
+SHADER = np.dtype([("name", "S64"), ("surface_flags", "<u4"), ("contents", "<u4")])
+NODE = np.dtype([("plane", "<i4"), ("children", "<i4", 2), ("box", "<i4", (2, 3))])
+LEAF = np.dtype(
+    [
+        *_ints("cluster", "area"),  # Both are -1 in a leaf that is not empty.
+        ("box", "<i4", (2, 3)),
+        *_ints("first_surface", "surface_count", "first_brush", "brush_count"),
+    ]
+)
+MODEL = np.dtype(
+    [("box", "<f4", (2, 3)), *_ints("first_surface", "surface_count", "first_brush", "brush_count")]
+)
+BRUSH = np.dtype(_ints("first_side", "side_count", "shader"))
+BRUSH_SIDE = np.dtype(_ints("plane", "shader"))
+VERTEX = np.dtype(
+    [
+        ("position", "<f4", 3),
+        ("st", "<f4", 2),
+        ("lightmap_st", "<f4", 2),
+        ("normal", "<f4", 3),
+        ("color", "u1", 4),
+    ]
+)
+FOG = np.dtype([("name", "S64"), *_ints("brush", "visible_side")])
+SURFACE = np.dtype(
+    [
+        *_ints("shader", "fog", "kind", "first_vertex", "vertex_count", "first_index", "index_count"),
+        ("lightmap", "<i4"),
+        ("lightmap_rect", "<i4", 4),
+        ("origin", "<f4", 3),
+        ("patch_box", "<f4", (2, 3)),
+        ("normal", "<f4", 3),
+        *_ints("patch_columns", "patch_rows"),
+    ]
+)
+
+VERTEX_LIT = -3  # The lightmap number of a surface that has none.
+
+
+class SurfaceKind(IntEnum):
+    PLANAR = 1
+    PATCH = 2
+    MESH = 3
+    FLARE = 4
+
+
+@dataclass(frozen=True)
+class Level:
+    """Every index in it is in range, and its tree has no cycle: kernels rely on that."""
+
+    entities: tuple[Entity, ...]
+    shaders: Records  # SHADER
+    planes: F32  # (n, 4)
+    nodes: Records  # NODE
+    leaves: Records  # LEAF
+    leaf_surfaces: I32
+    leaf_brushes: I32
+    models: Records  # MODEL; model 0 is the world
+    brushes: Records  # BRUSH
+    brush_sides: Records  # BRUSH_SIDE
+    vertices: Records  # VERTEX
+    indexes: I32  # Counted from the surface's first vertex; triangles are clockwise.
+    fogs: Records  # FOG
+    surfaces: Records  # SURFACE
+    lightmaps: U8  # (pages, 128, 128, 3)
+    light_grid: U8  # (cells, 8)
+    pvs: Pvs | None  # None: every cluster sees every other.
+
+    @cached_property
+    def tree(self) -> Tree:
+        planes = self.planes[self.nodes["plane"]].astype(np.float64)
+        return Tree(planes, np.array(self.nodes["children"], np.int32, order="C"))

@@ -1,0 +1,26 @@
+"""The BSP tree in the flat form that kernels walk, and the portals between its leaves."""
+
+from typing import NamedTuple
+
+from q3bsp.geometry.arrays import F64, I32, Ints
+from q3bsp.geometry.polygons import Polygons
+
+FRONT, BACK = 0, 1
+
+
+class Tree(NamedTuple):
+    """Node 0 is the root, and no walk from it meets a node twice. A negative child c is leaf ~c."""
+
+    planes: F64  # (nodes, 4)
+    children: I32  # (nodes, 2) front, back. A point on the plane is in front.
+
+
+class Portals(NamedTuple):
+    """The polygons that convex cells share. Each stands once."""
+
+    polygons: Polygons  # Clockwise as seen from the front cell.
+    planes: F64  # (n, 4) normals point into the front cell
+    cells: I32  # (n, 2) front, back
+
+    def take(self, which: Ints) -> "Portals":
+        return Portals(self.polygons.take(which), self.planes[which], self.cells[which])

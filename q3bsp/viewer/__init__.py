@@ -1,0 +1,1 @@
+"""The renderer, and the window that flies through it."""

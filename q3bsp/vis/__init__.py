@@ -1,0 +1,1 @@
+"""Portals in, table of what sees what out."""
