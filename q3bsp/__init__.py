@@ -1,1 +1,23 @@
 """A Quake-style level compiler, visibility library and fly-through viewer."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from q3bsp.errors import InputError, LeakError, Q3bspError
+
+__all__ = ["Contents", "InputError", "LeakError", "Q3bspError", "World", "compile_map", "load"]
+
+if TYPE_CHECKING:
+    from q3bsp.model.contents import Contents
+    from q3bsp.world import World, compile_map, load
+else:
+
+    def __getattr__(name: str) -> object:
+        """Put off importing numpy, which `q3bsp --help` does not need."""
+        if name not in __all__:
+            raise AttributeError(f"module 'q3bsp' has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module("q3bsp.world"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

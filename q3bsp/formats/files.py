@@ -1,0 +1,48 @@
+"""Whole files in and out."""
+
+import os
+from pathlib import Path
+
+from q3bsp.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+def is_map(path: StrPath) -> bool:
+    """Whether the name is that of a source map."""
+    return Path(path).suffix.lower() in (".json", ".map")
+
+
+def read_file(path: StrPath, limit: int) -> bytes:
+    """The bytes of a file, which may hold `limit` of them at most."""
+    try:
+        if (size := Path(path).stat().st_size) > limit:
+            raise InputError(f"{path}: the file has {size:,} bytes, and the limit is {limit:,}")
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}") from error
+
+
+def write_file(path: StrPath, data: bytes) -> None:
+    """Write beside `path` and then rename, so that a failure leaves what was there before."""
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            Path(path).write_bytes(data)  # A rename would replace /dev/null or a pipe.
+        else:
+            _replace(Path(os.path.realpath(path)), data)
+    except OSError as error:
+        raise OSError(error.errno, f"cannot write it: {error.strerror}", os.fspath(path)) from error
+
+
+def _replace(target: Path, data: bytes) -> None:
+    draft = target.with_name(f".q3bsp-{os.urandom(8).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,112 @@
+"""What must hold in a level from a file before kernels, which check no bounds, may walk it."""
+
+import numpy as np
+
+from q3bsp.errors import InputError
+from q3bsp.geometry.arrays import Bool, Ints, Records
+from q3bsp.model.level import Level, SurfaceKind
+
+# Runs may overlap, so a small file could ask for endless work.
+MAX_LISTED = 100_000_000
+
+
+def check_level(level: Level) -> None:
+    """Raise InputError at the first index out of range, plane that is not finite or fault in the tree."""
+    for name in ("planes", "nodes", "leaves", "models"):
+        if len(getattr(level, name)) == 0:
+            raise InputError(f"it has no {name}")
+    _check_planes(level)
+    _check_leaves(level)
+    _check_tree(level)
+    _check_brushes(level)
+    _check_surfaces(level)
+    _check_runs("model", level.models, "surface", len(level.surfaces))
+    _check_runs("model", level.models, "brush", len(level.brushes))
+
+
+def _check_planes(level: Level) -> None:
+    finite = np.isfinite(level.planes).all(axis=1)
+    for owner, planes in (("node", level.nodes["plane"]), ("brush side", level.brush_sides["plane"])):
+        _check_numbers(owner, "plane", planes, len(level.planes))
+        _refuse(~finite[planes], owner, "has a plane that is not finite")
+
+
+def _check_leaves(level: Level) -> None:
+    clusters = level.pvs.clusters if level.pvs else len(level.leaves)
+    _check_numbers("leaf", "cluster", level.leaves["cluster"], clusters, lowest=-1)
+    _check_runs("leaf", level.leaves, "surface", len(level.leaf_surfaces))
+    _check_runs("leaf", level.leaves, "brush", len(level.leaf_brushes))
+    _check_numbers("leaf surface", "surface", level.leaf_surfaces, len(level.surfaces))
+    _check_numbers("leaf brush", "brush", level.leaf_brushes, len(level.brushes))
+
+
+def _check_tree(level: Level) -> None:
+    children, nodes, leaves = level.nodes["children"], len(level.nodes), len(level.leaves)
+    _refuse(((children >= nodes) | (~children >= leaves)).any(axis=1), "node", "has a child that is missing")
+    is_node = children >= 0
+    _refuse(np.bincount(children[is_node], minlength=nodes) > 1, "node", "has two parents")
+    shared = np.bincount(~children[~is_node], minlength=leaves) > 1
+    _refuse(shared & (level.leaves["cluster"] >= 0), "leaf", "is empty and has two parents")
+
+    ancestor = np.full(nodes + 1, nodes)  # The extra last entry stands above every root.
+    ancestor[children[is_node]] = np.nonzero(is_node)[0]
+    _refuse(ancestor[:1] != nodes, "node", "is the root, yet has a parent")
+    for _ in range(nodes.bit_length()):  # Each pass looks twice as far up.
+        ancestor = ancestor[ancestor]
+    _refuse(ancestor != nodes, "node", "hangs from a cycle in the tree")
+
+
+def _check_brushes(level: Level) -> None:
+    _check_runs("brush", level.brushes, "side", len(level.brush_sides))
+    _check_numbers("brush", "shader", level.brushes["shader"], len(level.shaders))
+    _check_numbers("brush side", "shader", level.brush_sides["shader"], len(level.shaders))
+    _check_numbers("fog", "brush", level.fogs["brush"], len(level.brushes), lowest=-1)
+    fog_sides = np.append(level.brushes["side_count"], 0)[level.fogs["brush"]]
+    side = level.fogs["visible_side"]
+    _refuse((level.fogs["brush"] >= 0) & ((side < -1) | (side >= fog_sides)), "fog", "names a missing side")
+
+
+def _check_surfaces(level: Level) -> None:
+    surfaces, kind = level.surfaces, level.surfaces["kind"]
+    _refuse(~np.isin(kind, list(SurfaceKind)), "surface", "is of an unknown type")
+    _check_numbers("surface", "shader", surfaces["shader"], len(level.shaders))
+    _check_numbers("surface", "fog", surfaces["fog"], len(level.fogs), lowest=-1)
+    _check_runs("surface", surfaces, "vertex", len(level.vertices))
+    _check_runs("surface", surfaces, "index", len(level.indexes))
+    _refuse(surfaces["index_count"] % 3 != 0, "surface", "has indexes that do not make whole triangles")
+    _refuse(_highest_indexes(level) >= surfaces["vertex_count"], "surface", "has an index past its vertices")
+
+    grid = np.stack([surfaces["patch_columns"], surfaces["patch_rows"]]).astype(np.int64)
+    sound = ((grid >= 3) & (grid % 2 == 1)).all(axis=0) & (grid.prod(axis=0) == surfaces["vertex_count"])
+    _refuse((kind == SurfaceKind.PATCH) & ~sound, "surface", "is a patch with a wrong count of points")
+
+
+def _highest_indexes(level: Level) -> Ints:
+    """The highest index of each surface, -1 if it has none. A negative index counts as huge."""
+    first, count = level.surfaces["first_index"], level.surfaces["index_count"]
+    order = np.flatnonzero(count)
+    order = order[np.argsort(first[order])]  # reduceat also scans the gaps between runs: meet each once.
+    edges = np.stack([first[order], first[order] + count[order]], axis=1).ravel()
+    highest = np.full(len(first), -1)
+    highest[order] = np.maximum.reduceat(np.append(level.indexes.view(np.uint32), np.uint32(0)), edges)[::2]
+    return highest
+
+
+def _check_numbers(owner: str, item: str, numbers: Ints, total: int, lowest: int = 0) -> None:
+    if len(wrong := np.flatnonzero((numbers < lowest) | (numbers >= total))):
+        raise InputError(f"{owner} {wrong[0]} names {item} {numbers[wrong[0]]}, and there are {total}")
+
+
+def _check_runs(owner: str, records: Records, item: str, total: int) -> None:
+    first, count = records[f"first_{item}"].astype(np.int64), records[f"{item}_count"].astype(np.int64)
+    outside = (count < 0) | (count > 0) & ((first < 0) | (first + count > total))
+    _refuse(outside, owner, f"has a run of {item} numbers outside the {total} in the file")
+    if count.sum() > MAX_LISTED:
+        raise InputError(
+            f"its {owner} records list {count.sum():,} {item} numbers; the limit is {MAX_LISTED:,}"
+        )
+
+
+def _refuse(wrong: Bool, owner: str, fault: str) -> None:
+    if wrong.any():
+        raise InputError(f"{owner} {wrong.argmax()} {fault}")

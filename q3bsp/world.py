@@ -1,0 +1,225 @@
+"""World, the public face of a compiled level, and the two ways to get one."""
+
+import os
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from q3bsp.errors import InputError
+from q3bsp.formats.files import StrPath, is_map, read_file, write_file
+from q3bsp.formats.ibsp import MAX_BYTES, read_ibsp, write_ibsp
+from q3bsp.geometry.arrays import F64, I32, Bool, Ints
+from q3bsp.model.contents import Contents
+from q3bsp.model.level import Level
+from q3bsp.model.summary import CompileSummary
+from q3bsp.progress import Progress, no_progress
+from q3bsp.space.contents import LeafBrushes, find_contents
+from q3bsp.space.figures import Figures, measure
+from q3bsp.space.locate import find_leaves
+from q3bsp.space.order import LeafList, front_to_back, list_leaves
+
+Point = Sequence[float]
+
+_MAX_COORDINATE = 1e12
+
+
+class World:
+    """A compiled level to ask about. It never changes, so threads may share it.
+
+    Points are (3,) or (..., 3) in map units, and leaves are a number or an array. Two arguments
+    broadcast together. One question gets a plain Python value, and many get an array.
+    """
+
+    def __init__(self, level: Level, summary: CompileSummary | None = None) -> None:
+        self.level = level
+        self.summary = summary  # None for a level that was loaded.
+
+    def save(self, path: StrPath) -> None:
+        """Write an IBSP 46 file. If that fails, what was at `path` stays."""
+        if is_map(path):
+            raise InputError(f"{path}: that is the name of a source map; a compiled level goes in a .bsp")
+        write_file(path, write_ibsp(self.level))
+
+    @cached_property
+    def figures(self) -> Figures:
+        return measure(self.level, self._listed)
+
+    @cached_property
+    def leaf_clusters(self) -> I32:
+        """(leaves,): each leaf's row of the PVS; -1 if it is not empty, or hangs from no node."""
+        clusters = np.full(len(self.level.leaves), -1, np.int32)
+        clusters[self._listed.leaves] = self.level.leaves["cluster"][self._listed.leaves]
+        clusters.flags.writeable = False
+        return clusters
+
+    @overload
+    def leaf_at(self, points: Point) -> int: ...
+    @overload
+    def leaf_at(self, points: ArrayLike) -> Any: ...
+    def leaf_at(self, points: ArrayLike) -> Any:
+        """The leaf that holds each point. A point on a node's plane is in front of it."""
+        return _plain(self._locate(_as_points(points)))
+
+    @overload
+    def contents_at(self, points: Point) -> Contents: ...
+    @overload
+    def contents_at(self, points: ArrayLike) -> Any: ...
+    def contents_at(self, points: ArrayLike) -> Any:
+        """The properties of all world brushes at each point, detail included; integers for many points."""
+        xyz = _as_points(points)
+        contents = find_contents(self._brushes, xyz.reshape(-1, 3), self._locate(xyz).ravel())
+        return Contents(contents.item()) if xyz.ndim == 1 else contents.reshape(xyz.shape[:-1])
+
+    @overload
+    def leaf_sees(self, a: int, b: int) -> bool: ...
+    @overload
+    def leaf_sees(self, a: ArrayLike, b: ArrayLike) -> Any: ...
+    def leaf_sees(self, a: ArrayLike, b: ArrayLike) -> Any:
+        """Whether the PVS lets leaf a see leaf b. A leaf that is not empty neither sees nor is seen."""
+        return _plain(self._sees(self._as_leaves(a), self._as_leaves(b)))
+
+    @overload
+    def might_see(self, p: Point, q: Point) -> bool: ...
+    @overload
+    def might_see(self, p: ArrayLike, q: ArrayLike) -> Any: ...
+    def might_see(self, p: ArrayLike, q: ArrayLike) -> Any:
+        """Whether the PVS lets point p see point q. False is certain, and True may be cautious."""
+        return _plain(self._sees(self._locate(_as_points(p)), self._locate(_as_points(q))))
+
+    def visible_leaves(self, leaf: int) -> I32:
+        """The empty leaves that one leaf may see, itself included, in rising order."""
+        number = self._as_leaves(leaf)
+        if number.ndim:
+            raise InputError(f"expected one leaf number; got an array of shape {number.shape}")
+        return np.flatnonzero(self._visible_from(int(number))).astype(np.int32)
+
+    def leaves_from(
+        self,
+        eye: ArrayLike,
+        order: Literal["front_to_back", "back_to_front"] = "front_to_back",
+        *,
+        visible_only: bool = False,
+    ) -> I32:
+        """The empty leaves in drawing order from one point: all of them, or those that it may see."""
+        if order not in ("front_to_back", "back_to_front"):
+            raise InputError(f"order must be 'front_to_back' or 'back_to_front'; got {order!r}")
+        xyz = _as_points(eye)
+        if xyz.ndim != 1:
+            raise InputError(f"expected one point; got an array of shape {xyz.shape}")
+        leaves = front_to_back(self.level.tree, self._listed, xyz)
+        wanted = self._visible_from(leaves[0]) if visible_only else self.leaf_clusters >= 0
+        leaves = leaves[wanted[leaves]]
+        return leaves if order == "front_to_back" else leaves[::-1].copy()
+
+    @cached_property
+    def _listed(self) -> LeafList:
+        return list_leaves(self.level.tree)
+
+    @cached_property
+    def _brushes(self) -> LeafBrushes:
+        return LeafBrushes.of(self.level)
+
+    def _locate(self, xyz: F64) -> I32:
+        return find_leaves(self.level.tree, xyz.reshape(-1, 3)).reshape(xyz.shape[:-1])
+
+    def _visible_from(self, leaf: int) -> Bool:
+        clusters, pvs = self.leaf_clusters, self.level.pvs
+        visible: Bool = (clusters >= 0) & (clusters[leaf] >= 0)
+        return visible & pvs.row(clusters[leaf])[clusters] if pvs and clusters[leaf] >= 0 else visible
+
+    def _sees(self, a: Ints, b: Ints) -> Bool:
+        try:
+            rows, columns = np.broadcast_arrays(self.leaf_clusters[a], self.leaf_clusters[b])
+        except ValueError:
+            raise InputError(f"cannot pair {a.shape} places with {b.shape}: they must broadcast") from None
+        seen = np.array((rows >= 0) & (columns >= 0))
+        if self.level.pvs:
+            both_empty = seen.copy()
+            seen[both_empty] = self.level.pvs.sees(rows[both_empty], columns[both_empty])
+        return seen
+
+    def _as_leaves(self, leaves: ArrayLike) -> Ints:
+        count = len(self.level.leaves)
+        expected = f"leaves are whole numbers from 0 to {count - 1}"
+        numbers = _as_array(leaves, "iu", expected)
+        if (outside := (numbers < 0) | (numbers >= count)).any():
+            raise InputError(f"there is no leaf {numbers[outside][0]}: {expected}")
+        return numbers.astype(np.intp, copy=False)
+
+
+def load(path: StrPath) -> World:
+    """Read a `.bsp` from any Quake 3 compiler."""
+    if is_map(path):
+        raise InputError(f"{path}: that is a source map, and compile_map reads those")
+    return World(read_ibsp(read_file(path, MAX_BYTES), os.fspath(path)))
+
+
+def compile_map(
+    path: StrPath,
+    *,
+    assets: StrPath | Iterable[StrPath] = (),
+    vis: Literal["none", "full"] = "full",
+    threads: int | None = None,
+    open_world: bool = False,
+    progress: Progress = no_progress,
+) -> World:
+    """Compile a `.json` or `.map` file in memory. Raises LeakError if an entity can reach the outside.
+
+    `assets` are folders of game data. `threads` defaults to the cores that this process may use.
+    """
+    # Imported here so that a program that only asks questions starts quickly.
+    from q3bsp.compiler.driver import compile_source
+    from q3bsp.compiler.options import CompileOptions
+    from q3bsp.formats.source import read_source
+
+    if vis not in ("none", "full"):
+        raise InputError(f"vis must be 'none' or 'full'; got {vis!r}")
+    if threads is not None and (not isinstance(threads, int | np.integer) or threads < 1):
+        raise InputError(f"threads must be a whole number, at least 1; got {threads!r}")
+    options = CompileOptions(vis=vis, threads=threads or _available_cores(), open_world=open_world)
+    folders = [assets] if isinstance(assets, str | os.PathLike) else assets
+
+    started = time.perf_counter()
+    progress("read", 0.0)
+    source = read_source(Path(path), [Path(folder) for folder in folders])
+    progress("read", 1.0)
+    reading = time.perf_counter() - started
+    level, summary = compile_source(source, options, progress)
+    return World(level, replace(summary, seconds={"read": reading, **summary.seconds}))
+
+
+def _available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _as_array(values: ArrayLike, kinds: str, expected: str) -> NDArray[Any]:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{expected}; got rows of different lengths") from None
+    if array.size and array.dtype.kind not in kinds:
+        raise InputError(f"{expected}; got {array.item(0)!r} ({array.dtype.name})")
+    return array
+
+
+def _as_points(points: ArrayLike) -> F64:
+    expected = "a point is three numbers, and many are an array of shape (..., 3)"
+    xyz = _as_array(points, "iuf", expected).astype(np.float64, copy=False)
+    if xyz.shape == (0,):
+        return xyz.reshape(0, 3)
+    if xyz.shape[-1:] != (3,):
+        raise InputError(f"{expected}; got shape {xyz.shape}")
+    if xyz.size and not -_MAX_COORDINATE <= xyz.min() <= xyz.max() <= _MAX_COORDINATE:
+        wrong = xyz[~(np.abs(xyz) <= _MAX_COORDINATE)][0]
+        raise InputError(f"coordinates must be finite, and within {_MAX_COORDINATE:g} of 0; got {wrong}")
+    return xyz
+
+
+def _plain(answers: NDArray[Any]) -> Any:
+    return answers if answers.ndim else answers.item()
