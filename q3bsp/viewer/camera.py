@@ -1,0 +1,123 @@
+"""Where the eye is and what it looks at."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from q3bsp.geometry.arrays import F64, Bool, ranges
+from q3bsp.geometry.vectors import Vector
+from q3bsp.model.entities import Entity
+from q3bsp.model.level import Level
+from q3bsp.model.materials import SurfaceBit
+from q3bsp.space.locate import find_leaves
+
+FIELD_OF_VIEW = 90.0  # Degrees, from the left edge to the right.
+
+_SPAWN_CLASSES = (  # Best first.
+    "info_player_start",
+    "info_player_deathmatch",
+    "info_player_team1",
+    "info_player_team2",
+    "team_ctf_redplayer",
+    "team_ctf_blueplayer",
+    "team_ctf_redspawn",
+    "team_ctf_bluespawn",
+    "info_player_race",
+)
+_EYE_HEIGHT = 9 + 26  # A player appears 9 above the spawn point, and has eyes 26 above that.
+_LEAVES_TRIED = 32
+
+
+@dataclass(frozen=True)
+class Camera:
+    """Angles are in degrees. Yaw 0 looks along +X and 90 along +Y; positive pitch looks down."""
+
+    position: Vector
+    pitch: float = 0.0
+    yaw: float = 0.0
+
+    @classmethod
+    def looking_at(cls, position: F64, target: F64) -> "Camera":
+        dx, dy, dz = target - position
+        pitch, yaw = math.atan2(-dz, math.hypot(dx, dy)), math.atan2(dy, dx)
+        return cls(tuple(position.tolist()), math.degrees(pitch), math.degrees(yaw))
+
+    @property
+    def axes(self) -> F64:
+        """(3, 3): the unit vectors right, up and forward."""
+        pitch, yaw = math.radians(self.pitch), math.radians(self.yaw)
+        cp, sp, cy, sy = math.cos(pitch), math.sin(pitch), math.cos(yaw), math.sin(yaw)
+        return np.array([(sy, -cy, 0.0), (sp * cy, sp * sy, cp), (cp * cy, cp * sy, -sp)])
+
+    def projection(self, aspect: float) -> F64:
+        """(3, 3): takes an offset from the eye to (x, y, depth), in view if |x| and |y| <= depth."""
+        zoom = 1 / math.tan(math.radians(FIELD_OF_VIEW / 2))
+        return self.axes * np.array([[zoom], [zoom * aspect], [1.0]])
+
+    def frustum(self, aspect: float) -> F64:
+        """(4, 4): the planes through the eye and the edges of the picture, with the view in front."""
+        x, y, depth = self.projection(aspect)
+        normals = depth + np.array([x, -x, y, -y])
+        return np.column_stack([normals, normals @ self.position])
+
+
+def start_camera(level: Level) -> Camera:
+    """The view from a spawn point, or if none is in the open, across the largest open space."""
+    for classname in _SPAWN_CLASSES:
+        for entity in level.entities:
+            if entity.classname == classname and (camera := _spawn_camera(level, entity, _EYE_HEIGHT)):
+                return camera
+    for entity in level.entities:
+        if entity.classname == "info_player_intermission" and (camera := _spawn_camera(level, entity, 0)):
+            return camera
+    return _overview(level)
+
+
+def _spawn_camera(level: Level, entity: Entity, eye_height: float) -> Camera | None:
+    if entity.origin is None:
+        return None
+    (angle,) = entity.numbers("angle", 1) or (0.0,)
+    pitch, yaw, _ = entity.numbers("angles", 3) or (0.0, angle, 0.0)
+    eyes = np.add(entity.origin, [(0, 0, eye_height), (0, 0, 0)])  # The second is for a low ceiling.
+    eyes = eyes[_in_the_open(level, eyes)]
+    return Camera(tuple(eyes[0].tolist()), pitch, yaw) if len(eyes) else None
+
+
+def _overview(level: Level) -> Camera:
+    """Stand high in a corner of the largest leaf that has room, and look at its surfaces."""
+    boxes = level.leaves["box"].astype(np.float64)
+    sizes = boxes[:, 1] - boxes[:, 0]
+    volumes = np.where(level.leaves["cluster"] >= 0, sizes.prod(axis=1), 0)
+    spots = np.array([(0.1, 0.1, 0.7), (0.9, 0.1, 0.7), (0.1, 0.9, 0.7), (0.9, 0.9, 0.7), (0.5, 0.5, 0.5)])
+    for leaf in np.argsort(-volumes, kind="stable")[:_LEAVES_TRIED]:
+        eyes = boxes[leaf, 0] + spots * sizes[leaf]
+        eyes = eyes[(find_leaves(level.tree, eyes) == leaf) & _in_the_open(level, eyes)]
+        if len(eyes):
+            target = _middle_of_surfaces(level, leaf)
+            return Camera.looking_at(eyes[np.linalg.norm(eyes - target, axis=1).argmax()], target)
+    low, high = np.nan_to_num(level.models["box"][0]).astype(np.float64)
+    return Camera.looking_at(high + (high - low) / 4, (low + high) / 2)
+
+
+def _middle_of_surfaces(level: Level, leaf: int) -> F64:
+    """The mean vertex of the leaf's surfaces, or if it has none, the middle of the world."""
+    first, count = level.leaves[["first_surface", "surface_count"]][leaf]
+    surfaces = level.surfaces[level.leaf_surfaces[first : first + count]]
+    points = level.vertices["position"][ranges(surfaces["first_vertex"], surfaces["vertex_count"])]
+    middle: F64 = np.nan_to_num(points if len(points) else level.models["box"][0]).mean(axis=0, dtype=float)
+    return middle
+
+
+def _in_the_open(level: Level, points: F64) -> Bool:
+    """Whether each point is in an empty leaf, and in none of the drawn brushes that the leaf lists."""
+    leaves = level.leaves[find_leaves(level.tree, points)]
+    is_open: Bool = leaves["cluster"] >= 0
+    for i, (first, count) in enumerate(leaves[["first_brush", "brush_count"]]):
+        for brush in level.brushes[level.leaf_brushes[first : first + count]]:
+            sides = level.brush_sides[brush["first_side"] :][: brush["side_count"]]
+            planes = level.planes[sides["plane"]]
+            is_drawn = not level.shaders["surface_flags"][brush["shader"]] & SurfaceBit.NODRAW
+            if is_drawn and (planes[:, :3] @ points[i] < planes[:, 3]).all():
+                is_open[i] = False
+    return is_open

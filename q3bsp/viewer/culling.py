@@ -1,0 +1,136 @@
+"""Choose the surfaces of a frame, and their order."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from q3bsp.geometry.arrays import F64, I64, U32, Bool
+from q3bsp.geometry.kernel import helper, kernel
+from q3bsp.geometry.vectors import Vector, height, plane_at
+from q3bsp.model.level import Level
+from q3bsp.model.tree import BACK, FRONT
+from q3bsp.viewer.camera import Camera
+from q3bsp.viewer.cull_tree import NO_CELL, CullTree, build_cull_tree
+from q3bsp.viewer.mesh import Mesh
+
+
+class DrawList(NamedTuple):
+    """Its arrays hold until the next frame is culled."""
+
+    leaves: int  # How many passed both the PVS and the frustum.
+    opaque: I64  # Surfaces, front to back.
+    blended: I64  # Surfaces, back to front.
+    indexes: U32  # The triangles of `opaque`, then those of `blended`.
+    opaque_indexes: int
+
+
+class Culler:
+    """Holds the tree and the scratch arrays that every frame uses. Needs no OpenGL."""
+
+    def __init__(self, level: Level, mesh: Mesh) -> None:
+        self._pvs, self._mesh = level.pvs, mesh
+        self._tree = tree = build_cull_tree(level, mesh)
+        self.leaves_total = int(np.count_nonzero(tree.cluster >= 0))
+        self.triangles_total = int(np.diff(mesh.first_index)[tree.housed].sum()) // 3
+        self._all_clusters = np.ones(tree.cluster.max() + 1, np.bool_)
+        self._lit = np.empty(len(tree.parent), np.bool_)
+        self._stack, self._visited = np.empty((2, len(tree.parent)), np.int64)
+        self._touched = np.empty(len(mesh.boxes), np.bool_)
+        self._surfaces = np.empty(len(mesh.boxes), np.int64)
+        self._indexes = np.empty(len(mesh.indexes), np.uint32)
+
+    def cull(self, camera: Camera, aspect: float, cluster: int) -> DrawList:
+        """What is in the frustum and in the PVS of `cluster`. Cluster -1 sees everything.
+
+        Two surfaces come in the same order whichever others pass, so the PVS cannot change the picture.
+        """
+        tree, mesh = self._tree, self._mesh
+        row = self._all_clusters if cluster < 0 or self._pvs is None else self._pvs.row(cluster)
+        x, y, z = map(float, camera.position)
+        frustum = camera.frustum(aspect)
+        _light_cells(tree.cluster, tree.parent, row, self._lit)
+        cells = self._visited[: _walk(tree, self._lit, (x, y, z), frustum, self._stack, self._visited)]
+        self._touched.fill(False)
+        surfaces = self._surfaces[: _gather(tree, cells, mesh.boxes, frustum, self._touched, self._surfaces)]
+
+        is_blended = mesh.blended[surfaces]
+        opaque, blended = surfaces[~is_blended], surfaces[is_blended]
+        blended = blended[_back_to_front(mesh.boxes[blended] - (x, y, z))]
+        middle = _copy_triangles(opaque, mesh.first_index, mesh.indexes, self._indexes)
+        end = middle + _copy_triangles(blended, mesh.first_index, mesh.indexes, self._indexes[middle:])
+        leaves = int(np.count_nonzero(tree.cluster[cells] >= 0))
+        return DrawList(leaves, opaque, blended, self._indexes[:end], middle)
+
+
+def _back_to_front(boxes: F64) -> I64:
+    """Order boxes round the origin by their nearest points: the tree cannot order those in one leaf."""
+    gaps = np.maximum(np.maximum(boxes[:, 0], -boxes[:, 1]), 0)
+    return np.argsort(np.einsum("ij,ij->i", gaps, gaps), kind="stable")[::-1]
+
+
+@kernel
+def _light_cells(cluster: I64, parent: I64, row: Bool, lit: Bool) -> None:
+    """Mark the leaves whose clusters are in `row`, and every node above them."""
+    for cell in range(len(lit)):
+        lit[cell] = cluster[cell] >= 0 and row[cluster[cell]]
+    for cell in range(len(lit) - 1, 0, -1):
+        lit[parent[cell]] |= lit[cell]
+
+
+@kernel
+def _walk(tree: CullTree, lit: Bool, eye: Vector, frustum: F64, stack: I64, visited: I64) -> int:
+    """Write the lit cells in the frustum to `visited`: a node, its near side, its far side. Count them."""
+    count = 0
+    stack[0] = 0
+    depth = 1
+    while depth > 0:
+        depth -= 1
+        cell = stack[depth]
+        if lit[cell] and _in_view(tree.boxes, cell, frustum):
+            visited[count] = cell
+            count += 1
+            near = FRONT if height(plane_at(tree.planes, cell), eye) >= 0 else BACK
+            for child in (tree.children[cell, 1 - near], tree.children[cell, near]):
+                if child != NO_CELL:
+                    stack[depth] = child
+                    depth += 1
+    return count
+
+
+@kernel
+def _gather(tree: CullTree, cells: I64, boxes: F64, frustum: F64, touched: Bool, surfaces: I64) -> int:
+    """Write the surfaces in view that `cells` list to `surfaces`, each at its home's turn. Count them."""
+    for cell in cells:
+        for i in range(tree.first_listed[cell], tree.first_listed[cell + 1]):
+            touched[tree.listed[i]] = True
+    count = 0
+    for cell in cells:
+        for i in range(tree.first_housed[cell], tree.first_housed[cell + 1]):
+            surface = tree.housed[i]
+            if touched[surface] and _in_view(boxes, surface, frustum):
+                surfaces[count] = surface
+                count += 1
+    return count
+
+
+@helper
+def _in_view(boxes: F64, i: int, frustum: F64) -> bool:
+    """False if box i is wholly behind one of the planes."""
+    for side in range(4):
+        reach = 0.0
+        for axis in range(3):
+            reach += max(frustum[side, axis] * boxes[i, 0, axis], frustum[side, axis] * boxes[i, 1, axis])
+        if reach < frustum[side, 3]:
+            return False
+    return True
+
+
+@kernel
+def _copy_triangles(surfaces: I64, first_index: I64, indexes: U32, out: U32) -> int:
+    count = 0
+    for surface in surfaces:
+        source, target = indexes[first_index[surface] : first_index[surface + 1]], out[count:]
+        for i in range(len(source)):  # Indexed from 0, so that it compiles to vector moves.
+            target[i] = source[i]
+        count += len(source)
+    return count

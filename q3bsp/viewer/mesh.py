@@ -1,0 +1,137 @@
+"""A level's surfaces as the triangles that are drawn."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from q3bsp.errors import InputError
+from q3bsp.geometry.arrays import F32, F64, I64, U8, U32, Bool, Records, offsets, owners, ranges
+from q3bsp.geometry.bezier import tessellate
+from q3bsp.model.level import Level, SurfaceKind
+from q3bsp.model.materials import SurfaceBit
+from q3bsp.viewer.palette import OPAQUE, shader_color
+
+GPU_VERTEX = np.dtype(
+    [("position", "f4", 3), ("normal", "f4", 3), ("color", "u1", 4), ("is_sky", "f4"), ("layer", "f4")]
+)
+PATCH_STEPS = 6  # The same for all patches, so that no crack opens between two.
+MAX_VERTICES = 20_000_000
+_DEEPEST_LAYER = 7
+_FARTHEST = 1e9  # Stands in for the coordinates that are not finite.
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """Surfaces are numbered as in the level. One that is never drawn has no triangles."""
+
+    vertices: Records  # GPU_VERTEX, in world space
+    indexes: U32  # Into `vertices`; triangles are clockwise.
+    first_index: I64  # (surfaces + 1,)
+    boxes: F64  # (surfaces, 2, 3)
+    blended: Bool  # (surfaces,)
+    in_submodel: Bool  # (surfaces,) so that the level lists it in no leaf
+
+
+def build_mesh(level: Level) -> Mesh:
+    """Cut patches into triangles, move submodels to their entities, and give every vertex its colour."""
+    surfaces = level.surfaces
+    shown, in_submodel, origins = _place_models(level)
+    flags = level.shaders["surface_flags"][surfaces["shader"]]
+    shown &= (flags & SurfaceBit.NODRAW == 0) & (surfaces["kind"] != SurfaceKind.FLARE)
+    points, first_vertex, indexes, first_index = _triangulate(level, shown)
+    owner = owners(first_vertex)
+
+    vertices = np.empty(len(points), GPU_VERTEX)
+    vertices["position"] = points[:, :3] + origins[owner]
+    vertices["normal"] = points[:, 3:]
+    colors = _shader_colors(level)[surfaces["shader"]]
+    vertices["color"] = colors[owner]
+    vertices["is_sky"] = flags[owner] & SurfaceBit.SKY != 0
+    boxes = _boxes(vertices["position"], first_vertex)
+    blended = colors[:, 3] < OPAQUE
+    vertices["layer"] = _layers(surfaces, vertices["position"], first_vertex, boxes, blended)[owner]
+    return Mesh(vertices, indexes, first_index, boxes, blended, in_submodel)
+
+
+def _place_models(level: Level) -> tuple[Bool, Bool, F64]:
+    """For each surface: whether the game shows its model, whether that is a submodel, and its origin."""
+    count = len(level.surfaces)
+    shown, in_submodel, origins = np.zeros(count, np.bool_), np.zeros(count, np.bool_), np.zeros((count, 3))
+    runs = [slice(first, first + n) for first, n in level.models[["first_surface", "surface_count"]].tolist()]
+    submodels = {f"*{number}": run for number, run in enumerate(runs) if number > 0}
+    shown[runs[0]] = True
+    for entity in level.entities:
+        if (run := submodels.pop(entity.get("model"), None)) and not entity.classname.startswith("trigger_"):
+            shown[run] = in_submodel[run] = True
+            origins[run] = entity.origin or 0
+    return shown, in_submodel, origins.clip(-_FARTHEST, _FARTHEST)
+
+
+def _triangulate(level: Level, shown: Bool) -> tuple[F32, I64, U32, I64]:
+    """(n, 6) positions and normals, and indexes into them, each with its offsets by surface."""
+    surfaces = level.surfaces
+    is_patch = shown & (surfaces["kind"] == SurfaceKind.PATCH)
+    is_plain = shown & ~is_patch & (surfaces["index_count"] > 0)
+    grids = np.column_stack([surfaces["patch_rows"], surfaces["patch_columns"]]).astype(np.int64)
+    cells = grids // 2 * PATCH_STEPS
+    vertex_counts = np.select([is_plain, is_patch], [surfaces["vertex_count"], (cells + 1).prod(axis=1)])
+    index_counts = np.select([is_plain, is_patch], [surfaces["index_count"], 6 * cells.prod(axis=1)])
+    first_vertex, first_index = offsets(vertex_counts), offsets(index_counts)
+    if first_vertex[-1] > MAX_VERTICES:
+        raise InputError(
+            f"the level has {first_vertex[-1]:,} vertices to draw; the limit is {MAX_VERTICES:,}"
+        )
+
+    stored = np.hstack([level.vertices["position"], level.vertices["normal"]])
+    stored = np.nan_to_num(stored).clip(-_FARTHEST, _FARTHEST)
+    points, indexes = np.empty((first_vertex[-1], 6), np.float32), np.empty(first_index[-1], np.int64)
+    plain = surfaces[is_plain]
+    points[is_plain[owners(first_vertex)]] = stored[ranges(plain["first_vertex"], plain["vertex_count"])]
+    indexes[is_plain[owners(first_index)]] = level.indexes[ranges(plain["first_index"], plain["index_count"])]
+    for i in np.flatnonzero(is_patch):
+        controls = stored[surfaces["first_vertex"][i] :][: surfaces["vertex_count"][i]]
+        grid, triangles = tessellate(controls.reshape(*grids[i], 6), PATCH_STEPS)
+        points[first_vertex[i] : first_vertex[i + 1]] = grid.reshape(-1, 6)
+        indexes[first_index[i] : first_index[i + 1]] = triangles.ravel()
+    indexes += np.repeat(first_vertex[:-1], index_counts)
+    return points, first_vertex, indexes.astype(np.uint32), first_index
+
+
+def _shader_colors(level: Level) -> U8:
+    colors = [
+        shader_color(name.partition(b"\0")[0].decode("latin-1"), contents, flags)
+        for name, flags, contents in level.shaders.tolist()
+    ]
+    return np.array(colors, np.uint8).reshape(-1, 4)
+
+
+def _boxes(positions: F32, first_vertex: I64) -> F64:
+    boxes = np.zeros((len(first_vertex) - 1, 2, 3))
+    filled = np.flatnonzero(np.diff(first_vertex))
+    boxes[filled, 0] = np.minimum.reduceat(positions, first_vertex[filled])
+    boxes[filled, 1] = np.maximum.reduceat(positions, first_vertex[filled])
+    return boxes
+
+
+def _layers(surfaces: Records, positions: F32, first_vertex: I64, boxes: F64, blended: Bool) -> I64:
+    """How many other shaders in each surface's plane show in front of it where they overlap.
+
+    The renderer sinks each layer a sliver of a pixel, so that such overlaps do not flicker. See-through
+    shaders are on top, then those with the least extent in the plane: a trim shows on its wall.
+    """
+    layers = np.zeros(len(surfaces), np.int64)
+    normals = np.nan_to_num(surfaces["normal"]).clip(-1, 1).astype(np.float64)
+    is_flat = (surfaces["kind"] == SurfaceKind.PLANAR) & normals.any(axis=1) & (np.diff(first_vertex) > 0)
+    flat = np.flatnonzero(is_flat)
+    if len(flat) == 0:
+        return layers
+    corners = positions[first_vertex[flat]].astype(np.float64)
+    distances = (normals[flat] * (corners - corners[0])).sum(axis=1)
+    planes = np.column_stack([normals[flat] * 1000, distances * 4]).round().astype(np.int64)
+    keys = np.column_stack([planes, ~blended[flat], surfaces["shader"][flat]])
+    coats, coat = np.unique(keys, axis=0, return_inverse=True)  # A coat is one shader in one plane.
+    _, bottom, plane = np.unique(coats[:, :4], axis=0, return_index=True, return_inverse=True)
+    extents = np.bincount(coat.ravel(), np.square(boxes[flat, 1] - boxes[flat, 0]).sum(axis=1))
+    rank = np.lexsort((extents, coats[:, 4], plane.ravel())).argsort() - bottom[plane.ravel()]
+    layers[flat] = np.minimum(rank, _DEEPEST_LAYER)[coat.ravel()]
+    return layers

@@ -1,0 +1,59 @@
+"""Draw a level into an image, with no display."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import moderngl
+from PIL import Image
+
+from q3bsp.errors import InputError
+from q3bsp.viewer.camera import Camera
+from q3bsp.viewer.errors import NoOpenGLError
+from q3bsp.viewer.renderer import FrameStats, Renderer, largest_side
+from q3bsp.world import World
+
+MAX_SIDE = 8192
+
+
+class Studio:
+    """Takes any number of pictures of one level. Get one from `open_studio`."""
+
+    def __init__(self, context: moderngl.Context, world: World, size: tuple[int, int]) -> None:
+        limit = min(MAX_SIDE, largest_side(context))
+        if not 1 <= min(size) <= max(size) <= limit:
+            raise InputError(f"a picture's sides must be from 1 to {limit} pixels; got {size[0]}x{size[1]}")
+        self._renderer = Renderer(context, world)
+        self._target = context.framebuffer([context.renderbuffer(size)])
+
+    def render(self, camera: Camera, *, use_pvs: bool = True) -> tuple[Image.Image, FrameStats]:
+        stats = self._renderer.draw(self._target, camera, use_pvs=use_pvs)
+        image = Image.frombytes("RGB", self._target.size, self._target.read())
+        return image.transpose(Image.Transpose.FLIP_TOP_BOTTOM), stats
+
+
+@contextmanager
+def open_studio(world: World, size: tuple[int, int]) -> Iterator[Studio]:
+    """Put `world` on the GPU for the length of a `with` block. `size` is (width, height)."""
+    context = _create_context()
+    try:
+        yield Studio(context, world, size)
+    finally:
+        context.release()
+
+
+def render_image(
+    world: World, camera: Camera, size: tuple[int, int], *, use_pvs: bool = True
+) -> tuple[Image.Image, FrameStats]:
+    """One RGB picture of (width, height) pixels, and what it took to draw."""
+    with open_studio(world, size) as studio:
+        return studio.render(camera, use_pvs=use_pvs)
+
+
+def _create_context() -> moderngl.Context:
+    # moderngl reports every failure here as a bare Exception.
+    with suppress(Exception):
+        return moderngl.create_context(330, standalone=True, backend="egl")
+    try:
+        return moderngl.create_context(330, standalone=True)
+    except Exception as error:
+        raise NoOpenGLError(error) from error

@@ -1,0 +1,26 @@
+"""Build the GLSL programs in `q3bsp.shaders`."""
+
+from importlib.resources import files
+
+import moderngl
+
+
+def load_program(context: moderngl.Context, name: str, *defines: str) -> moderngl.Program:
+    """Link NAME.vert and NAME.frag, with these macros defined in both."""
+    header = "#version 330 core\n" + "".join(f"#define {define}\n" for define in defines)
+    vertex, fragment = (
+        header + files("q3bsp.shaders").joinpath(f"{name}.{stage}").read_text("utf-8")
+        for stage in ("vert", "frag")
+    )
+    return context.program(vertex_shader=vertex, fragment_shader=fragment)
+
+
+class Blitter:
+    """Stretches a texture over the viewport."""
+
+    def __init__(self, context: moderngl.Context) -> None:
+        self._triangle = context.vertex_array(load_program(context, "blit"), [])
+
+    def draw(self, texture: moderngl.Texture) -> None:
+        texture.use()
+        self._triangle.render(vertices=3)

@@ -1,0 +1,69 @@
+// Shades a level that has no light of its own, so that shape, size and distance can be read.
+
+uniform vec3 eye_in_grid;  // The eye, modulo the period of the grid.
+
+in vec3 offset;
+in vec3 smooth_normal;
+flat in vec4 paint;
+flat in float sky;
+flat in float sink;
+
+out vec4 pixel;
+
+// Colours of light are linear. The lights lie off every axis and diagonal, so no two walls match.
+const vec3 AMBIENT_ABOVE = vec3(0.30, 0.33, 0.39);
+const vec3 AMBIENT_BELOW = vec3(0.25, 0.22, 0.20);
+const vec3 KEY = vec3(0.58, 0.51, 0.40);
+const vec3 TO_KEY = normalize(vec3(-0.62, -0.27, 0.74));
+const vec3 FILL = vec3(0.17, 0.20, 0.25);
+const vec3 TO_FILL = normalize(vec3(0.88, -0.40, 0.10));
+const vec3 HEADLIGHT = vec3(0.46, 0.43, 0.38);
+const float HEADLIGHT_RANGE = 480.0;  // Where it has fallen to a half.
+const vec3 HAZE = vec3(0.10, 0.13, 0.19);
+const float HAZE_RANGE = 2400.0;
+const float GRID_CELL = 64.0;
+
+vec3 sky_color(vec3 direction) {
+    vec3 overhead = direction.z > 0.0 ? vec3(0.27, 0.47, 0.78) : vec3(0.24, 0.28, 0.36);
+    return mix(vec3(0.80, 0.85, 0.90), overhead, sqrt(abs(direction.z)));
+}
+
+vec3 light(vec3 normal, vec3 direction, float range) {
+    float reach = range / HEADLIGHT_RANGE;
+    float facing = 0.35 + 0.65 * abs(dot(normal, direction));
+    return mix(AMBIENT_BELOW, AMBIENT_ABOVE, 0.5 + 0.5 * normal.z)
+        + KEY * max(dot(normal, TO_KEY), 0.0)
+        + FILL * max(dot(normal, TO_FILL), 0.0)
+        + HEADLIGHT * facing / (1.0 + reach * reach);
+}
+
+// How much of this pixel the grid's lines cover, from 0 to 1.
+float grid(vec3 normal) {
+    vec3 cell = (offset + eye_in_grid) / GRID_CELL;
+    vec3 footprint = fwidth(cell) + 1e-6;
+    const float HALF_WIDTH = 0.5 / GRID_CELL;
+    vec3 gap = abs(fract(cell + 0.5) - 0.5);
+    vec3 covered = (min(gap + footprint, HALF_WIDTH) - max(gap - footprint, -HALF_WIDTH)) / (2.0 * footprint);
+    vec3 lines = max(covered, 0.0) * clamp(2.0 - 4.0 * footprint, 0.0, 1.0);
+    // No lines across the axis that the surface faces most. The weights settle ties at 45 degrees.
+    vec3 lean = abs(normal) * vec3(1.02, 1.0, 1.04);
+    lines *= step(lean, max(lean.yzx, lean.zxy));
+    return max(lines.x, max(lines.y, lines.z));
+}
+
+void main() {
+    float range = length(offset);
+    vec3 direction = offset / range;
+    vec3 face_normal = cross(dFdx(offset), dFdy(offset));
+    vec3 normal = normalize(dot(smooth_normal, smooth_normal) > 0.01 ? smooth_normal : face_normal);
+
+    // Squares and square roots are near enough to the sRGB curve, and cheap without a GPU.
+    vec3 lit = paint.rgb * paint.rgb * light(normal, direction, range) * (1.0 - 0.35 * grid(normal));
+    lit = mix(lit, HAZE, 0.6 * range / (range + HAZE_RANGE));
+    pixel = vec4(sky > 0.5 ? sky_color(direction) : sqrt(lit), paint.a);
+
+#ifdef LOG_DEPTH
+    // Precise to a millionth of any depth from 2^-8 to 2^24, at the cost of the early depth test.
+    gl_FragDepth = (8.0 - log2(max(gl_FragCoord.w - sink, 1e-7))) / 32.0;
+#endif
+}
