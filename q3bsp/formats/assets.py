@@ -1,0 +1,188 @@
+"""Game data: folders of .pk3 archives, .pk3dir folders and loose files, seen as one tree of names."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Self
+
+from q3bsp.errors import InputError
+
+MAX_FILE_BYTES = 128 << 20
+IMAGE_SUFFIXES = (".tga", ".png", ".jpg", ".jpeg", ".webp", ".dds", ".pcx", ".bmp")
+
+# zipfile raises RuntimeError for an encrypted entry, and its subclass for an unknown method.
+_READ_ERRORS = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+def name_key(name: str) -> str:
+    """What all spellings of a name have in common."""
+    return name.replace("\\", "/").lower()
+
+
+def without_suffix(name: str) -> str:
+    stem, dot, suffix = name.rpartition(".")
+    return stem if dot and "/" not in suffix else name
+
+
+def game_folder(file: Path) -> Path | None:
+    """GAME, for a file anywhere under GAME/maps/."""
+    folders = Path(os.path.normpath(file.absolute())).parents
+    game = next((folder.parent for folder in folders if folder.name.lower() == "maps"), None)
+    return game.parent if game and game.suffix.lower() == ".pk3dir" else game
+
+
+class _Folder:
+    """Names are looked up in directory listings, never joined to a path, so none can lead outside."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._subfolders: dict[str, _Folder] = {}
+
+    @cached_property
+    def entries(self) -> dict[str, os.DirEntry[str]]:
+        try:
+            with os.scandir(self.path) as found:
+                return {entry.name.lower(): entry for entry in sorted(found, key=lambda entry: entry.name)}
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot read this folder: {error.strerror}") from None
+
+    def _entries_in(self, folder: str) -> dict[str, os.DirEntry[str]]:
+        here = self
+        for part in filter(None, folder.split("/")):
+            if part not in here._subfolders:
+                if part not in here.entries or not here.entries[part].is_dir():
+                    return {}
+                here._subfolders[part] = _Folder(Path(here.entries[part]))
+            here = here._subfolders[part]
+        return here.entries
+
+    def _file(self, key: str) -> Path | None:
+        folder, _, name = key.rpartition("/")
+        entry = self._entries_in(folder).get(name)
+        return Path(entry) if entry and entry.is_file() else None
+
+    def __contains__(self, key: str) -> bool:
+        return self._file(key) is not None
+
+    def keys(self, folder: str) -> list[str]:
+        return [f"{folder}/{name}" for name, entry in self._entries_in(folder).items() if entry.is_file()]
+
+    def open(self, key: str) -> tuple[IO[bytes], int]:
+        path = self._file(key)
+        assert path
+        return path.open("rb"), path.stat().st_size
+
+
+class _Archive:
+    def __init__(self, path: Path, opened: ExitStack) -> None:
+        self.path = path
+        try:
+            self._zip = opened.enter_context(zipfile.ZipFile(path))
+        except _READ_ERRORS as error:
+            raise InputError(f"{path}: cannot read this archive: {error}") from None
+        self._entries = {name_key(entry.filename): entry for entry in self._zip.infolist()}
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._entries
+
+    def keys(self, folder: str) -> list[str]:
+        prefix = folder + "/"
+        inside = (key for key in self._entries if key.startswith(prefix))
+        return [key for key in inside if key != prefix and "/" not in key[len(prefix) :]]
+
+    def open(self, key: str) -> tuple[IO[bytes], int]:
+        entry = self._entries[key]
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError("its compression method is not deflate")  # The others unpack without a bound.
+        return self._zip.open(entry), entry.file_size
+
+
+class Assets:
+    """The files of some game folders. Names ignore letter case, and `\\` is the same as `/`.
+
+    A later folder overrides an earlier one. Within a folder, loose files come first, then the archives in
+    reverse order of their names. Nothing is opened until it is needed; `close`, or use `with`.
+    """
+
+    def __init__(self, folders: Sequence[Path] = ()) -> None:
+        for folder in folders:
+            if not folder.is_dir():
+                problem = "is not a folder" if folder.exists() else "does not exist"
+                raise InputError(f"{folder}: {problem}; assets are a folder of game data, such as baseq3")
+        self.folders = tuple(dict.fromkeys(folder.resolve() for folder in folders))
+        self._opened = ExitStack()
+
+    @classmethod
+    def for_file(cls, file: Path, folders: Sequence[Path] = ()) -> Self:
+        """These folders and then, unless it is among them, the game folder that the map `file` lies in."""
+        game = game_folder(file)
+        return cls([*folders, game] if game and game.is_dir() else folders)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def __contains__(self, name: str) -> bool:
+        return self._holder(name_key(name)) is not None
+
+    def names(self, folder: str, suffix: str = "") -> list[str]:
+        """The files right inside `folder`, in lower case: sorted, with those of overriding folders first."""
+        names: list[str] = []
+        for sources in self._games:
+            names += sorted(key for source in sources for key in source.keys(name_key(folder).strip("/")))
+        return [name for name in dict.fromkeys(names) if name.endswith(suffix.lower())]
+
+    def find_image(self, name: str) -> str | None:
+        """The file for an image. Scripts often give the wrong suffix, or none."""
+        key = name_key(name)
+        given = [key] if key.endswith(IMAGE_SUFFIXES) else []
+        candidates = given + [without_suffix(key) + suffix for suffix in IMAGE_SUFFIXES]
+        return next((candidate for candidate in candidates if self._holder(candidate)), None)
+
+    def read(self, name: str, limit: int = MAX_FILE_BYTES) -> bytes:
+        with self.open(name, limit) as file:
+            return file.read(limit)
+
+    @contextmanager
+    def open(self, name: str, limit: int = MAX_FILE_BYTES) -> Iterator[IO[bytes]]:
+        """A file that is missing, damaged or over `limit` bytes raises InputError, also while it is read."""
+        key = name_key(name)
+        source = self._holder(key)
+        if source is None:
+            raise InputError(f"{name}: not found in the asset folders")
+        try:
+            file, size = source.open(key)
+            with file:
+                if size > limit:
+                    raise ValueError(f"it has {size:,} bytes, and the limit is {limit:,}")
+                yield file
+        except _READ_ERRORS as error:
+            raise InputError(f"{source.path}: cannot read {name}: {error}") from None
+
+    def _holder(self, key: str) -> _Folder | _Archive | None:
+        return next((source for sources in self._games for source in sources if key in source), None)
+
+    @cached_property
+    def _games(self) -> list[list[_Folder | _Archive]]:
+        """The sources of each folder, all in order of precedence."""
+        return [self._sources(_Folder(folder)) for folder in reversed(self.folders)]
+
+    def _sources(self, game: _Folder) -> list[_Folder | _Archive]:
+        sources: list[_Folder | _Archive] = [game]
+        for name, entry in sorted(game.entries.items(), reverse=True):
+            if name.startswith("."):  # Such as the "._" twins that macOS leaves on foreign disks.
+                continue
+            if name.endswith(".pk3") and entry.is_file():
+                sources.append(_Archive(Path(entry), self._opened))
+            elif name.endswith(".pk3dir") and entry.is_dir():
+                sources.append(_Folder(Path(entry)))
+        return sources

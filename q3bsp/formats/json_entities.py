@@ -1,0 +1,61 @@
+"""The entities of a brushes.json."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from q3bsp.formats.json_text import JsonMistakeError, convert, member_path
+from q3bsp.model.entities import Entity
+
+# The entity lump has no escapes. Surrogates from DC80 to DCFF stand for bytes; the others stand for nothing.
+_UNSTORABLE = re.compile('["\0\n\r\ud800-\udc7f\udd00-\udfff]')
+_LARGEST = 1e30
+
+
+def read_entities(items: list[Any]) -> tuple[tuple[Entity, ...], tuple[str, ...]]:
+    """The entities, with the world first, and the JSON path of each."""
+    entities, paths = [Entity((("classname", "worldspawn"),))], ["$"]
+    for i, item in enumerate(items):
+        path = f"$.entities[{i}]"
+        entity = _entity(convert(item, dict[Any, Any], path), path)
+        if entity.classname != "worldspawn":
+            entities.append(entity)
+            paths.append(path)
+        elif paths[0] == "$":
+            others = (pair for pair in entity.pairs if pair[0] != "classname")
+            entities[0], paths[0] = Entity((*entities[0].pairs, *others)), path
+        else:
+            raise JsonMistakeError(path, f"expected one worldspawn, but {paths[0]} is one too")
+    return tuple(entities), tuple(paths)
+
+
+def _entity(members: dict[str, object], path: str) -> Entity:
+    classname = members.get("classname")
+    if not isinstance(classname, str) or not classname.strip():
+        raise JsonMistakeError(f"{path}.classname", "expected a string that is not empty")
+    pairs: dict[str, tuple[str, str]] = {}
+    for key, value in members.items():
+        place = member_path(path, key)
+        text = _value_text(value, place).strip()
+        if not key.strip():
+            raise JsonMistakeError(place, "expected a key that is not empty")
+        if found := _UNSTORABLE.search(key + (value if isinstance(value, str) else "")):
+            raise JsonMistakeError(place, f"a .bsp cannot store the character {found[0]!r} in an entity")
+        if key.strip().lower() in pairs:
+            raise JsonMistakeError(place, "this key is given twice (entity keys ignore letter case)")
+        pair = pairs[key.strip().lower()] = key.strip(), text
+        if pair[0].lower() == "origin" and Entity((pair,)).origin is None:
+            raise JsonMistakeError(place, "expected three numbers")
+    return Entity(tuple(pair for pair in pairs.values() if pair[1]))
+
+
+def _value_text(value: object, path: str) -> str:
+    if isinstance(value, str):
+        return value
+    words = []
+    for number in value if isinstance(value, list) else [value]:
+        if isinstance(number, bool) or not isinstance(number, int | float) or not abs(number) <= _LARGEST:
+            raise JsonMistakeError(path, "expected a string, a number or a list of numbers")
+        words.append(np.format_float_positional(float(number) + 0.0, trim="-"))  # Games read no exponents.
+    return " ".join(words)

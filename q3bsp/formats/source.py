@@ -1,0 +1,53 @@
+"""Read a map in any format."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from q3bsp.errors import InputError
+from q3bsp.formats.assets import Assets
+from q3bsp.formats.materials import MaterialLibrary
+from q3bsp.model.source import SourceMap
+
+MAX_BYTES = {".map": 256 << 20, ".json": 64 << 20}
+
+_NAMES_SHOWN = 3
+_log = logging.getLogger(__name__)
+
+
+def read_source(path: Path, assets: Sequence[Path] = ()) -> SourceMap:
+    """Read a .map or a brushes.json, with materials from the `assets` folders and the map's own game."""
+    suffix = path.suffix.lower()
+    if suffix not in MAX_BYTES:
+        raise InputError(f"{path}: expected a map, whose name ends in .map or .json")
+    data = _read_bytes(path, MAX_BYTES[suffix])
+    with Assets.for_file(path, assets) as game_data:
+        library = MaterialLibrary(game_data)
+        if suffix == ".map":
+            from q3bsp.formats.map_file import parse_map
+
+            source = parse_map(data, str(path), library)
+        else:
+            from q3bsp.formats.brushes_json import parse_brushes
+
+            source = parse_brushes(data, str(path), library)
+        _warn_of_missing(path, library.not_found(), has_assets=bool(assets))
+    return source
+
+
+def _read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            if path.stat().st_size <= limit and len(data := file.read(limit + 1)) <= limit:
+                return data
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}") from None
+    raise InputError(f"{path}: is larger than the limit of {limit >> 20} MiB")
+
+
+def _warn_of_missing(path: Path, names: list[str], *, has_assets: bool) -> None:
+    if names:
+        shown = ", ".join(map(repr, names[:_NAMES_SHOWN]))
+        more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+        advice = "" if has_assets else "; name the game's folder with --assets"
+        _log.warning("%s: no image or shader for %s%s: taken as plain and solid%s", path, shown, more, advice)
