@@ -1,0 +1,38 @@
+"""Timing of whole processes."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float  # On the clock, start-up and exit included.
+    cpu_seconds: float
+    megabytes: float  # Peak resident memory.
+    output: str
+
+
+def run(command: Sequence[str | Path], env: dict[str, str] | None = None) -> Run:
+    """Run a command to its end. A failure raises, so that it can never pass for a fast time."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdout=output, stderr=errors, env={**os.environ, **(env or {})})
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise RuntimeError(
+                f"{' '.join(map(str, command))} failed:\n{output.read()[-2000:]}{errors.read()}"
+            )
+        return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
+
+
+def median_run(command: Sequence[str | Path], repeats: int) -> Run:
+    return sorted((run(command) for _ in range(repeats)), key=lambda each: each.seconds)[repeats // 2]

@@ -1,0 +1,125 @@
+"""From the sides that an author wrote to convex volumes with properties."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from q3bsp.errors import InputError
+from q3bsp.geometry.arrays import F64, I64, Bool, Ints, owners, select
+from q3bsp.geometry.halfspaces import volumes_behind
+from q3bsp.geometry.shapes import Shapes
+from q3bsp.geometry.tolerances import FAR, MAX_COORDINATE, TOUCH
+from q3bsp.model.materials import LIQUID, ContentBit, Material
+from q3bsp.model.source import SourceMap
+
+_log = logging.getLogger(__name__)
+
+MAX_SIDES = 4096  # Of one brush. Making its faces takes time that grows with the square of this.
+
+
+@dataclass(frozen=True)
+class Brushes:
+    """Sound brushes: each is a closed volume, and each of its sides is one of its faces."""
+
+    volumes: Shapes
+    material: I64  # (faces,)
+    texture: F64  # (faces, 2, 4)
+    source: I64  # (n,) index into SourceMap.brushes
+    filling: I64  # (n,) the material that says what is inside it
+    occluder: Bool  # (n,)
+    detail: Bool  # (n,)
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def take(self, which: Ints) -> "Brushes":
+        _, faces = select(self.volumes.first_face, which)
+        by_brush = (values[which] for values in (self.source, self.filling, self.occluder, self.detail))
+        return Brushes(self.volumes.take(which), self.material[faces], self.texture[faces], *by_brush)
+
+    def moved(self, shifts: F64) -> "Brushes":
+        """Each brush moved by its row of `shifts`, taking its texture along."""
+        texture = self.texture.copy()
+        texture[:, :, 3] -= np.einsum("fij,fj->fi", texture[:, :, :3], shifts[self.volumes.shape_of_face()])
+        return replace(self, volumes=self.volumes.moved(shifts), texture=texture)
+
+    def any_face(self, marked: Bool) -> Bool:
+        return np.bincount(self.volumes.shape_of_face()[marked], minlength=len(self)) > 0
+
+
+def by_material(materials: Sequence[Material], test: Callable[[Material], object]) -> Bool:
+    """A table of whether each material passes `test`, to be indexed by material numbers."""
+    return np.array([bool(test(material)) for material in materials], bool)
+
+
+def build_brushes(source: SourceMap) -> Brushes:
+    """The map's brushes in file order, less those that enclose nothing, each of which gets a warning."""
+    written = source.brushes
+    _refuse_oversized(source)
+    volumes, side_of_face = volumes_behind(written.planes, written.first_side)
+    brush_of_side = owners(written.first_side)
+
+    def any_side(test: Callable[[Material], object]) -> Bool:
+        marked = by_material(source.materials, test)[written.material]
+        return np.bincount(brush_of_side[marked], minlength=volumes.total) > 0
+
+    see_through = any_side(lambda material: material.see_through)
+    detail = written.detail | see_through | any_side(lambda material: material.contents & ContentBit.DETAIL)
+    brushes = Brushes(
+        volumes=volumes,
+        material=written.material[side_of_face],
+        texture=written.texture[side_of_face],
+        source=np.arange(volumes.total),
+        filling=_fillings(source, brush_of_side),
+        occluder=~see_through,
+        detail=detail & ~any_side(lambda material: material.contents & ContentBit.STRUCTURAL),
+    )
+    return brushes.take(_sound(source, volumes))
+
+
+def _refuse_oversized(source: SourceMap) -> None:
+    written = source.brushes
+    sides = np.diff(written.first_side)
+    for brush in np.flatnonzero(sides > MAX_SIDES)[:1]:
+        raise InputError(
+            f"{source.brush_place(brush)}: has {sides[brush]:,} sides; the limit is {MAX_SIDES:,}"
+        )
+    for side in np.flatnonzero(~(np.abs(written.planes[:, 3]) <= 2 * MAX_COORDINATE))[:1]:
+        raise out_of_range(source.brush_place(owners(written.first_side)[side]))
+
+
+def out_of_range(place: str) -> InputError:
+    return InputError(
+        f"{place}: lies past the limit on coordinates, -{MAX_COORDINATE:,.0f} to {MAX_COORDINATE:,.0f}"
+    )
+
+
+def _fillings(source: SourceMap, brush_of_side: I64) -> I64:
+    """For each brush, the material of its first side in the most telling class."""
+
+    def rank(material: Material) -> int:
+        classes = (material.contents & bits for bits in (LIQUID, ContentBit.FOG, ContentBit.PLAYERCLIP))
+        return [*map(bool, classes), not material.contents & ContentBit.SOLID, True].index(True)
+
+    material = source.brushes.material
+    ranks = np.array([rank(each) for each in source.materials], np.int64)[material]
+    best_first = np.lexsort((ranks, brush_of_side))
+    with_sides, first = np.unique(brush_of_side, return_index=True)
+    fillings = np.zeros(len(source.brushes.entity), np.int64)
+    fillings[with_sides] = material[best_first[first]]
+    return fillings
+
+
+def _sound(source: SourceMap, volumes: Shapes) -> I64:
+    reach = np.abs(volumes.boxes()).max((1, 2), initial=0)
+    areas = np.bincount(volumes.shape_of_face(), volumes.faces.areas(), volumes.total)
+    unclosed = reach > FAR / 2
+    flat = (np.diff(volumes.first_face) < 4) | (volumes.volumes() <= TOUCH * areas)
+    for brush in np.flatnonzero(~unclosed & (reach > MAX_COORDINATE))[:1]:
+        raise out_of_range(source.brush_place(brush))
+    for brush in np.flatnonzero(unclosed | flat):
+        fault = "its sides do not close it" if unclosed[brush] else "it has no volume"
+        _log.warning("%s: left out, as %s", source.brush_place(brush), fault)
+    return np.flatnonzero(~unclosed & ~flat)

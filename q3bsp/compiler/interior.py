@@ -1,0 +1,104 @@
+"""Finding the inside of a map.
+
+The search runs on a tree of its own, made from occluders that have grown a thin skin. Brushes that
+touch then overlap, so neither rounding nor a hairline crack can let the flood through a wall.
+"""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from q3bsp.compiler.bevels import Hulls
+from q3bsp.compiler.brushes import by_material
+from q3bsp.compiler.leaks import describe_leak
+from q3bsp.compiler.partition import NO_BRUSH, WORLD_PLANES, Fillers, partition
+from q3bsp.compiler.scene import WORLD, Scene
+from q3bsp.compiler.splitters import Rules
+from q3bsp.errors import InputError
+from q3bsp.geometry.arrays import I64, Bool, select
+from q3bsp.geometry.boxes import grown
+from q3bsp.geometry.components import components
+from q3bsp.geometry.halfspaces import volumes_behind
+from q3bsp.geometry.shapes import Shapes
+from q3bsp.geometry.tolerances import EXACT, SKIN
+from q3bsp.model.materials import ContentBit
+from q3bsp.model.tree import Portals, Tree
+from q3bsp.space.locate import find_leaves
+from q3bsp.space.portals import find_portals
+
+_log = logging.getLogger(__name__)
+
+_RULES = Rules(candidates=6, on_plane=EXACT, thinnest_cell=1e-3, balance=0.5)
+_ABOVE_ORIGIN = np.array([0.0, 0.0, 1.0])  # Entities often stand exactly on the floor.
+_OUT_OF_SKIN = 2 * SKIN * np.array(list(product((-1, 0, 1), repeat=3)))
+
+
+@dataclass(frozen=True)
+class Interior:
+    """The inside is the marked leaves of this tree. It keeps SKIN away from every occluder."""
+
+    tree: Tree
+    inside: Bool  # By leaf.
+    open_world: bool
+
+
+def find_interior(scene: Scene, hulls: Hulls, open_world: bool, advance: Callable[[float], None]) -> Interior:
+    """Flood from the entities or, with none, keep whatever is closed off. Raises LeakError."""
+    tree, empty, passable = _skinned_tree(scene, hulls, advance)
+    portals = find_portals(tree, grown(scene.box, 1), passable)
+    beyond = np.arange(len(empty)) < WORLD_PLANES
+    region = _regions(portals, empty)
+    outside = beyond if open_world else np.isin(region, region[beyond])
+
+    seeds = _seed_leaves(scene, tree, passable, outside)
+    leaking = {entity: leaf for entity, leaf in seeds.items() if outside[leaf]}
+    if leaking:
+        raise describe_leak(scene, portals.take(np.flatnonzero(empty[portals.cells].all(1))), leaking)
+    inside = empty & ~outside
+    if seeds:  # Curtains part regions, but one can walk through them.
+        walk = _regions(portals, passable & ~outside)
+        inside &= np.isin(walk, walk[list(seeds.values())])
+    elif not inside.any():
+        inside, open_world = empty & ~beyond, True
+    if not inside.any():
+        raise InputError(f"{scene.source.name}: its entities reach no empty space")
+    return Interior(tree, inside, open_world)
+
+
+def _skinned_tree(scene: Scene, hulls: Hulls, advance: Callable[[float], None]) -> tuple[Tree, Bool, Bool]:
+    """The tree, its empty leaves, and those that are empty or in a curtain."""
+    brushes = scene.brushes
+    walls = np.flatnonzero(brushes.occluder & ~brushes.detail & (scene.brush_model == WORLD))
+    first_plane, sides = select(hulls.start, walls)
+    planes = hulls.planes[sides]
+    planes[:, 3] += np.where(hulls.face[sides] >= 0, SKIN, 2 * SKIN)  # Bevels then only blunt sharp edges.
+    skinned, _ = volumes_behind(planes, first_plane)
+    collides = by_material(scene.source.materials, lambda material: material.contents & ContentBit.SOLID)
+    is_solid = collides[brushes.filling[walls]]
+    fillers = Fillers(skinned.shape_of_face(), skinned.planes, skinned.first_face, is_solid)
+    faces = Shapes.flat(skinned.faces, skinned.planes)
+    tree, _, leaf_brush = partition(scene.box, faces, np.ones(faces.total), fillers, _RULES, advance)
+    return tree, leaf_brush == NO_BRUSH, ~np.isin(leaf_brush, np.flatnonzero(is_solid))
+
+
+def _regions(portals: Portals, among: Bool) -> I64:
+    """A number for each leaf, shared by those of `among` that portals join."""
+    return components(len(among), portals.cells[among[portals.cells].all(1)])
+
+
+def _seed_leaves(scene: Scene, tree: Tree, passable: Bool, outside: Bool) -> dict[int, int]:
+    """The leaf of each point entity that is not buried."""
+    points = np.reshape(list(scene.seeds.values()), (-1, 3)) + _ABOVE_ORIGIN
+    seeds = {}
+    for entity, point, leaf in zip(scene.seeds, points, find_leaves(tree, points), strict=True):
+        if not passable[leaf]:  # It may be flush with a wall. If so, it belongs to the room.
+            near = find_leaves(tree, point + _OUT_OF_SKIN)
+            leaf = next(iter(near[passable[near] & ~outside[near]]), leaf)
+        if passable[leaf]:
+            seeds[entity] = int(leaf)
+        elif not scene.source.entities[entity].classname.startswith(("light", "misc_model", "info_null")):
+            _log.warning("%s: is inside a solid brush", scene.source.entity_place(entity))
+    return seeds

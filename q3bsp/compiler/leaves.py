@@ -1,0 +1,111 @@
+"""The level's tree: split by the faces that the interior can see, with all the rest filled in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from q3bsp.compiler.brushes import by_material
+from q3bsp.compiler.interior import Interior
+from q3bsp.compiler.partition import WORLD_PLANES, Fillers, partition
+from q3bsp.compiler.scene import WORLD, Scene
+from q3bsp.compiler.splitters import Rules
+from q3bsp.geometry.arrays import F64, I32, I64, Bool, owners
+from q3bsp.geometry.kernel import kernel
+from q3bsp.geometry.planes import storable
+from q3bsp.geometry.polygons import Polygons
+from q3bsp.geometry.shapes import Shapes
+from q3bsp.geometry.tolerances import CLEAR_OF_SKIN, ON_PLANE
+from q3bsp.model.materials import ContentBit, Material, SurfaceBit
+from q3bsp.model.tree import BACK, FRONT, Tree
+from q3bsp.space.order import list_leaves
+from q3bsp.space.sift import leaves_touched, outlines, sift
+
+_RULES = Rules(candidates=32, on_plane=ON_PLANE, thinnest_cell=ON_PLANE)
+_HINT_IMPORTANCE = 8.0
+
+
+@dataclass(frozen=True)
+class Leaves:
+    tree: Tree
+    empty: Bool  # By leaf: in no occluder, and not filled in.
+
+    @cached_property
+    def clusters(self) -> I32:
+        """By leaf, or -1. They run from the tree's front to its back, so that the PVS has long runs."""
+        in_order = list_leaves(self.tree).leaves
+        in_order = in_order[self.empty[in_order]]
+        clusters = np.full(len(self.empty), -1, np.int32)
+        clusters[in_order] = np.arange(len(in_order))
+        return clusters
+
+
+def build_leaves(scene: Scene, interior: Interior, advance: Callable[[float], None]) -> Leaves:
+    faces, source = _splitting_faces(scene, interior)
+    importance = np.array([_importance(material) for material in scene.source.materials])
+    tree, node_face, leaf_brush = partition(
+        scene.box,
+        faces,
+        importance[scene.brushes.material[source]],
+        Fillers.none(faces.total),
+        _RULES,
+        advance,
+    )
+    # Whatever the tolerances did to the faces, a leaf that holds any of the interior is empty.
+    rooms = sift(interior.tree, Shapes.of_boxes(scene.box[None]), wanted=interior.inside).shapes
+    empty = np.zeros(len(leaf_brush), bool)
+    empty[leaves_touched(tree, rooms)[1]] = True
+
+    is_occluder = scene.brushes.occluder[scene.brushes.volumes.shape_of_face()[source]]
+    parts_contents = np.r_[np.ones(WORLD_PLANES, bool), ~is_occluder[node_face[WORLD_PLANES:]]]
+    return _without_idle_nodes(tree, empty, parts_contents)
+
+
+def _importance(material: Material) -> float:
+    if material.surface_flags & SurfaceBit.HINT:
+        return _HINT_IMPORTANCE
+    # These act only on their own face, so their plane should not run on through the map.
+    return 0.0 if material.antiportal or material.contents & ContentBit.AREAPORTAL else 1.0
+
+
+def _splitting_faces(scene: Scene, interior: Interior) -> tuple[Shapes, I64]:
+    """The parts of structural faces that border the interior, and which face each is."""
+    brushes = scene.brushes
+    structural = ~brushes.detail & (scene.brush_model == WORLD)
+    skipped = by_material(scene.source.materials, lambda material: material.surface_flags & SurfaceBit.SKIP)
+    brush = brushes.volumes.shape_of_face()
+    source = np.flatnonzero(structural[brush] & (brushes.occluder[brush] | ~skipped[brushes.material]))
+    faces, planes = brushes.volumes.faces.take(source), brushes.volumes.planes[source]
+
+    lifted = Shapes.flat(_along_normals(faces, planes, CLEAR_OF_SKIN), planes)
+    seen, parts = outlines(lifted, sift(interior.tree, lifted, wanted=interior.inside))
+    parts = _along_normals(parts, planes[seen], -CLEAR_OF_SKIN)
+    return Shapes.flat(parts, storable(planes[seen], parts.centres())), source[seen]
+
+
+def _along_normals(polygons: Polygons, planes: F64, distance: float) -> Polygons:
+    return Polygons(polygons.points + distance * planes[owners(polygons.start), :3], polygons.start)
+
+
+def _without_idle_nodes(tree: Tree, empty: Bool, parts_contents: Bool) -> Leaves:
+    """Join sibling leaves that are both filled, or both empty with nothing but an occluder's plane between."""
+    children, needed = tree.children.copy(), np.ones(len(tree.children), bool)
+    _join_siblings(children, empty, parts_contents, needed)
+    children = children[needed]
+    is_leaf = children < 0
+    leaves = np.sort(~children[is_leaf])
+    children[is_leaf] = ~np.searchsorted(leaves, ~children[is_leaf])
+    children[~is_leaf] = (np.cumsum(needed) - 1)[children[~is_leaf]]
+    return Leaves(Tree(tree.planes[needed], children), empty[leaves])
+
+
+@kernel
+def _join_siblings(children: I32, empty: Bool, parts_contents: Bool, needed: Bool) -> None:
+    for node in range(len(children) - 1, -1, -1):
+        for side in range(2):
+            if children[node, side] >= 0 and not needed[children[node, side]]:
+                children[node, side] = children[children[node, side], FRONT]
+        front, back = children[node, FRONT], children[node, BACK]
+        if node >= WORLD_PLANES and front < 0 and back < 0 and empty[~front] == empty[~back]:
+            needed[node] = empty[~front] and parts_contents[node]

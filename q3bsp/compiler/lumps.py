@@ -1,0 +1,158 @@
+"""Packing the stages' results into the records of a level."""
+
+import numpy as np
+
+from q3bsp.compiler.bevels import Hulls
+from q3bsp.compiler.leaves import Leaves
+from q3bsp.compiler.scene import WORLD, Scene
+from q3bsp.compiler.surfaces import Surfaces
+from q3bsp.errors import InputError
+from q3bsp.geometry.arrays import F32, F64, I32, I64, Ints, Records, offsets, owners
+from q3bsp.geometry.boxes import box_around, enclosing_boxes
+from q3bsp.geometry.kernel import kernel
+from q3bsp.geometry.planes import storable
+from q3bsp.geometry.shapes import Shapes
+from q3bsp.model.level import BRUSH, BRUSH_SIDE, FOG, LEAF, MODEL, NODE, SHADER, Level
+from q3bsp.model.materials import ContentBit, Material
+from q3bsp.model.pvs import Pvs
+from q3bsp.model.tree import BACK, FRONT
+from q3bsp.space.sift import leaves_touched, sift
+
+_BEVEL = Material("noshader")
+
+
+def pack_level(scene: Scene, hulls: Hulls, leaves: Leaves, surfaces: Surfaces, pvs: Pvs | None) -> Level:
+    volumes = scene.brushes.volumes
+    side_planes = storable(hulls.planes, volumes.boxes().mean(1)[owners(hulls.start)])
+    planes, plane_numbers = _plane_pairs(np.r_[leaves.tree.planes, side_planes])
+    node_planes, side_plane = np.split(plane_numbers, [len(leaves.tree.planes)])
+    side_plane += (side_planes[:, :3] * hulls.planes[:, :3]).sum(1) < 0
+
+    shaders = _ShaderTable(scene)
+    surface_records = surfaces.records.copy()
+    surface_records["shader"] = shaders.of_materials(surface_records["shader"])
+    brushes, sides = np.zeros(volumes.total, BRUSH), np.zeros(len(hulls.face), BRUSH_SIDE)
+    brushes["first_side"], brushes["side_count"] = hulls.start[:-1], np.diff(hulls.start)
+    brushes["shader"] = shaders.of_brushes()
+    sides["plane"] = side_plane
+    sides["shader"] = shaders.of_materials(np.where(hulls.face >= 0, scene.brushes.material[hulls.face], -1))
+
+    leaf_records, leaf_surfaces, leaf_brushes = _leaf_lumps(scene, leaves, surfaces)
+    nodes = np.zeros(len(node_planes), NODE)
+    nodes["plane"], nodes["children"] = node_planes, leaves.tree.children
+    nodes["box"] = _node_boxes(leaves.tree.children, leaf_records["box"])
+    return Level(
+        entities=scene.entities,
+        shaders=shaders.records(),
+        planes=planes,
+        nodes=nodes,
+        leaves=leaf_records,
+        leaf_surfaces=leaf_surfaces,
+        leaf_brushes=leaf_brushes,
+        models=_models(scene, surfaces),
+        brushes=brushes,
+        brush_sides=sides,
+        vertices=surfaces.vertices,
+        indexes=surfaces.indexes,
+        fogs=np.zeros(0, FOG),
+        surfaces=surface_records,
+        lightmaps=np.zeros((0, 128, 128, 3), np.uint8),
+        light_grid=np.zeros((0, 8), np.uint8),
+        pvs=pvs,
+    )
+
+
+def _plane_pairs(forward_planes: F64) -> tuple[F32, I64]:
+    """Each distinct plane followed by its opposite, and where each of the given ones stands."""
+    rows = forward_planes.astype(np.float32)
+    _, first, number = np.unique(rows.view("V16").ravel(), return_index=True, return_inverse=True)
+    return np.stack([rows[first], 0 - rows[first]], 1).reshape(-1, 4), 2 * number
+
+
+class _ShaderTable:
+    """Gives out shader records, one for each combination of name and flags that is used."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._materials = (*scene.source.materials, _BEVEL)
+        self._numbers: dict[tuple[str, int, int], int] = {}
+
+    def of_materials(self, materials: Ints) -> I64:
+        """Material -1 is a bevel's."""
+        used, inverse = np.unique(materials, return_inverse=True)
+        numbers = [self._number(each, each.contents) for each in map(self._materials.__getitem__, used)]
+        return np.array(numbers, np.int64)[inverse]
+
+    def of_brushes(self) -> I64:
+        """A brush's record says whether it is detail and whether it occludes, whichever side decided."""
+        brushes = self._scene.brushes
+        kinds = np.c_[brushes.filling, brushes.detail, brushes.occluder]
+        _, first, inverse = np.unique(kinds @ [4, 2, 1], return_index=True, return_inverse=True)
+        numbers = []
+        for filling, detail, occluder in kinds[first].tolist():
+            material = self._materials[filling]
+            contents = material.contents & ~int(ContentBit.DETAIL) | (ContentBit.DETAIL if detail else 0)
+            if not occluder and not material.see_through:
+                contents |= ContentBit.TRANSLUCENT
+            numbers.append(self._number(material, contents))
+        return np.array(numbers, np.int64)[inverse]
+
+    def records(self) -> Records:
+        rows = [(name.encode(errors="surrogateescape"), *flags) for name, *flags in self._numbers]
+        for name, *_ in rows:
+            if len(name) >= SHADER["name"].itemsize:
+                raise InputError(
+                    f"{self._scene.source.name}: the shader name {name.decode(errors='replace')} is longer "
+                    f"than the {SHADER['name'].itemsize - 1} characters that a .bsp can hold"
+                )
+        return np.array(rows, SHADER)
+
+    def _number(self, material: Material, contents: int) -> int:
+        key = material.name, int(material.surface_flags), int(contents)
+        return self._numbers.setdefault(key, len(self._numbers))
+
+
+def _leaf_lumps(scene: Scene, leaves: Leaves, surfaces: Surfaces) -> tuple[Records, I32, I32]:
+    records = np.zeros(len(leaves.empty), LEAF)
+    records["cluster"], records["area"] = leaves.clusters, np.where(leaves.empty, 0, -1)
+    _, leaf, volumes = sift(leaves.tree, Shapes.of_boxes(scene.box[None]))
+    boxes = volumes.boxes()
+    records["box"] = scene.box  # For the outside, and for any leaf too thin to have a volume.
+    records["box"][leaf] = np.stack([np.floor(boxes[:, 0]), np.ceil(boxes[:, 1])], 1)
+
+    def lists(items: I64, leaf: I64, first: str, count: str) -> I32:
+        records[count] = np.bincount(leaf, minlength=len(records))
+        records[first] = offsets(records[count])[:-1]
+        return items[np.lexsort((items, leaf))].astype(np.int32)
+
+    world_brushes = scene.brushes.volumes.take(np.flatnonzero(scene.brush_model == WORLD))
+    leaf_surfaces = lists(*surfaces.listings.T, "first_surface", "surface_count")
+    leaf_brushes = lists(*leaves_touched(leaves.tree, world_brushes), "first_brush", "brush_count")
+    return records, leaf_surfaces, leaf_brushes
+
+
+def _node_boxes(children: I32, leaf_boxes: I32) -> I32:
+    boxes = np.concatenate([np.zeros((len(children), 2, 3), np.int32), leaf_boxes[::-1]])
+    _enclose_children(children, boxes)
+    return boxes[: len(children)]
+
+
+@kernel
+def _enclose_children(children: I32, boxes: I32) -> None:
+    """`boxes` holds the nodes' and then the leaves' from the end, so that any child indexes it."""
+    for node in range(len(children) - 1, -1, -1):
+        front, back = children[node, FRONT], children[node, BACK]
+        for axis in range(3):
+            boxes[node, 0, axis] = min(boxes[front, 0, axis], boxes[back, 0, axis])
+            boxes[node, 1, axis] = max(boxes[front, 1, axis], boxes[back, 1, axis])
+
+
+def _models(scene: Scene, surfaces: Surfaces) -> Records:
+    models = np.zeros(scene.model_count, MODEL)
+    for kind, model in ("surface", surfaces.model), ("brush", scene.brush_model):
+        models[f"{kind}_count"] = np.bincount(model, minlength=len(models))
+        models[f"first_{kind}"] = offsets(models[f"{kind}_count"])[:-1]
+    patch_boxes = [box_around(patch.controls[:, :, :3]) for patch in scene.patches]
+    boxes = np.r_[scene.brushes.volumes.boxes(), np.reshape(patch_boxes, (-1, 2, 3))]
+    models["box"] = enclosing_boxes(boxes, np.r_[scene.brush_model, scene.patch_model], len(models))
+    return models

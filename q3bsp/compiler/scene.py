@@ -1,0 +1,149 @@
+"""Sorting a map's brushes and patches into the world and the models of its brush entities."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from q3bsp.compiler.brushes import Brushes, build_brushes, by_material, out_of_range
+from q3bsp.errors import InputError
+from q3bsp.geometry.arrays import F64, I64, Bool
+from q3bsp.geometry.boxes import box_around, grown
+from q3bsp.geometry.tolerances import MAX_COORDINATE
+from q3bsp.model.entities import Entity
+from q3bsp.model.materials import ContentBit
+from q3bsp.model.source import Patch, SourceMap
+
+_log = logging.getLogger(__name__)
+
+WORLD = 0  # Both the entity and the model.
+WORLD_MARGIN = 128.0  # Between the map and the six world planes: headroom, where they close an open world.
+_GROUPS = {"func_group", "group_info"}
+_FOR_COMPILERS_ONLY = {"misc_model", "_skybox", "_decal"}
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Brushes and patches are sorted by model, and stand where the level will store them."""
+
+    source: SourceMap
+    entities: tuple[Entity, ...]  # As the level will store them.
+    model_count: int
+    brushes: Brushes
+    brush_model: I64
+    patches: tuple[Patch, ...]
+    patch_model: I64
+    seeds: dict[int, tuple[float, ...]]  # The origins of the source's point entities: they mark the inside.
+    box: F64  # (2, 3) the six world planes
+
+
+def build_scene(source: SourceMap) -> Scene:
+    """Merge groups into the world, apply origin brushes, and number the models."""
+    entities = list(source.entities)
+    is_world = np.array([entity.classname in _GROUPS for entity in entities])
+    is_world[WORLD] = True
+    shifts = np.zeros((len(entities), 3))
+    for group in np.flatnonzero(is_world)[1:]:
+        shifts[group] = _origin(source, group) or 0
+    brushes, pivots = _remove_origin_brushes(source, build_brushes(source), is_world)
+    for entity, pivot in pivots.items():
+        shifts[entity] = -pivot
+        origin = pivot + (_origin(source, entity) or 0)
+        entities[entity] = entities[entity].with_value("origin", " ".join(f"{x + 0:.9g}" for x in origin))
+
+    brush_entity = source.brushes.entity[brushes.source]
+    patch_entity = np.array([patch.entity for patch in source.patches], np.int64)
+    has_model = (np.bincount(np.r_[brush_entity, patch_entity], minlength=len(entities)) > 0) & ~is_world
+    model = np.where(has_model, np.cumsum(has_model), WORLD)
+    for entity in np.flatnonzero(has_model).tolist():
+        entities[entity] = entities[entity].with_value("model", f"*{model[entity]}")
+
+    brush_order = np.argsort(model[brush_entity], kind="stable")
+    patch_order = np.argsort(model[patch_entity], kind="stable")
+    brush_model, patch_model = model[brush_entity[brush_order]], model[patch_entity[patch_order]]
+    brushes = brushes.moved(shifts[brush_entity]).take(brush_order)
+    patches = tuple(_moved(source, source.patches[patch], shifts) for patch in patch_order)
+    seeds = _seeds(source)
+    return Scene(
+        source=source,
+        entities=_stored_entities(entities),
+        model_count=int(has_model.sum()) + 1,
+        brushes=brushes,
+        brush_model=brush_model,
+        patches=patches,
+        patch_model=patch_model,
+        seeds=seeds,
+        box=_world_box(source, brushes, patches, seeds),
+    )
+
+
+def _origin(source: SourceMap, number: int) -> tuple[float, ...] | None:
+    entity = source.entities[number]
+    if entity.origin is None and entity.get("origin"):
+        raise InputError(
+            f'{source.entity_place(number)}: origin "{entity.get("origin")}" is not three numbers'
+        )
+    if entity.origin and max(map(abs, entity.origin)) > MAX_COORDINATE:
+        raise out_of_range(source.entity_place(number))
+    return entity.origin
+
+
+def _remove_origin_brushes(
+    source: SourceMap, brushes: Brushes, is_world: Bool
+) -> tuple[Brushes, dict[int, F64]]:
+    """The other brushes, and the point that each entity with an origin brush turns about."""
+    marks_origin = by_material(source.materials, lambda material: material.contents & ContentBit.ORIGIN)
+    is_origin = brushes.any_face(marks_origin[brushes.material])
+    origins = brushes.take(np.flatnonzero(is_origin))
+    pivots = {}
+    for brush, box in zip(origins.source, origins.volumes.boxes(), strict=True):
+        entity = int(source.brushes.entity[brush])
+        if is_world[entity]:
+            _log.warning(
+                "%s: left out, as an origin brush means nothing in the world", source.brush_place(brush)
+            )
+        else:
+            pivots[entity] = box.mean(0)
+    return brushes.take(np.flatnonzero(~is_origin)), pivots
+
+
+def _moved(source: SourceMap, patch: Patch, shifts: F64) -> Patch:
+    controls = patch.controls + np.r_[shifts[patch.entity], 0, 0]
+    if not np.abs(controls[:, :, :3]).max() <= MAX_COORDINATE:
+        raise out_of_range(source.place(patch.line, patch.entity, patch.number))
+    return replace(patch, controls=controls)
+
+
+def _seeds(source: SourceMap) -> dict[int, tuple[float, ...]]:
+    with_geometry = {WORLD, *np.unique(source.brushes.entity).tolist(), *(p.entity for p in source.patches)}
+    return {
+        number: origin
+        for number, entity in enumerate(source.entities)
+        if number not in with_geometry
+        and entity.classname not in {*_GROUPS, "_decal"}
+        and (origin := _origin(source, number))
+    }
+
+
+def _stored_entities(entities: list[Entity]) -> tuple[Entity, ...]:
+    world, *others = entities
+    if world.classname != "worldspawn":  # The engine insists.
+        world = world.with_value("classname", "worldspawn")
+    keep_lights = world.get("_keeplights", "0") != "0"
+    return world, *(
+        entity
+        for entity in others
+        if entity.classname not in _GROUPS | _FOR_COMPILERS_ONLY
+        and (keep_lights or not entity.classname.startswith("light"))
+    )
+
+
+def _world_box(
+    source: SourceMap, brushes: Brushes, patches: tuple[Patch, ...], seeds: dict[int, tuple[float, ...]]
+) -> F64:
+    if not len(brushes) and not patches:
+        raise InputError(f"{source.name}: has no brushes")
+    controls = (patch.controls[:, :, :3].reshape(-1, 3) for patch in patches)
+    points = [brushes.volumes.faces.points, *controls, np.reshape(list(seeds.values()), (-1, 3))]
+    low, high = grown(box_around(np.concatenate(points)), WORLD_MARGIN)
+    return np.stack([np.floor(low), np.ceil(high)])

@@ -1,0 +1,57 @@
+"""Drawn surfaces on their way to the level: faces and patches alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from q3bsp.geometry.arrays import F64, I32, I64, Ints, Records, offsets
+from q3bsp.model.level import SURFACE, VERTEX, VERTEX_LIT, SurfaceKind
+
+
+@dataclass(frozen=True)
+class Surfaces:
+    records: Records  # SURFACE, with a material's number in place of the shader's
+    vertices: Records  # VERTEX
+    indexes: I32
+    model: I64  # By surface.
+    listings: I64  # (n, 2) a surface of the world, and a leaf that it touches
+
+    @staticmethod
+    def join(parts: Sequence["Surfaces"]) -> "Surfaces":
+        """All the parts' surfaces, sorted by model."""
+        surfaces = vertices = indexes = 0
+        records, listings = [], []
+        for part in parts:
+            records.append(part.records.copy())
+            records[-1]["first_vertex"] += vertices
+            records[-1]["first_index"] += indexes
+            listings.append(part.listings + np.array([surfaces, 0]))
+            surfaces += len(part.records)
+            vertices += len(part.vertices)
+            indexes += len(part.indexes)
+        model = np.concatenate([part.model for part in parts])
+        order = np.argsort(model, kind="stable")
+        surface, leaf = np.concatenate(listings).T
+        return Surfaces(
+            np.concatenate(records)[order],
+            np.concatenate([part.vertices for part in parts]),
+            np.concatenate([part.indexes for part in parts]),
+            model[order],
+            np.c_[np.argsort(order)[surface], leaf],
+        )
+
+
+def surface_records(kind: SurfaceKind, material: Ints, vertex_counts: Ints, index_counts: Ints) -> Records:
+    """Unlit surfaces whose vertices and indexes follow one another."""
+    records = np.zeros(len(material), SURFACE)
+    records["kind"], records["shader"], records["fog"], records["lightmap"] = kind, material, -1, VERTEX_LIT
+    records["first_vertex"], records["vertex_count"] = offsets(vertex_counts)[:-1], vertex_counts
+    records["first_index"], records["index_count"] = offsets(index_counts)[:-1], index_counts
+    return records
+
+
+def vertex_records(positions: F64, st: F64, normals: F64) -> Records:
+    vertices = np.zeros(len(positions), VERTEX)
+    vertices["position"], vertices["st"], vertices["normal"], vertices["color"] = positions, st, normals, 255
+    return vertices

@@ -1,0 +1,30 @@
+"""Connected components. scipy has them too, but importing it takes longer than a small compile."""
+
+import numpy as np
+
+from q3bsp.geometry.arrays import I64, Ints
+from q3bsp.geometry.kernel import inline, kernel
+
+
+def components(count: int, links: Ints) -> I64:
+    """For each of `count` things, the lowest one that a chain of the (n, 2) `links` joins it to."""
+    parent = np.arange(count)
+    _unite(np.ascontiguousarray(links, np.int64), parent)
+    return parent
+
+
+@kernel
+def _unite(links: I64, parent: I64) -> None:
+    for link in range(len(links)):
+        a, b = _root(parent, links[link, 0]), _root(parent, links[link, 1])
+        parent[max(a, b)] = min(a, b)
+    for item in range(len(parent)):
+        parent[item] = parent[parent[item]]
+
+
+@inline
+def _root(parent: I64, item: int) -> int:
+    while parent[item] != item:
+        parent[item] = parent[parent[item]]
+        item = parent[item]
+    return item

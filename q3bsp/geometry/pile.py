@@ -1,0 +1,169 @@
+"""A stack of polygons for kernels to cut things on. All cutting goes through `push_clipped`.
+
+The caller keeps `top`, the number of polygons in use. Each `push_*` writes there and returns the new top.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from q3bsp.geometry.arrays import F64, I64
+from q3bsp.geometry.kernel import helper, inline
+from q3bsp.geometry.polygons import Polygons
+from q3bsp.geometry.shapes import Shapes
+from q3bsp.geometry.tolerances import EXACT, FAR
+from q3bsp.geometry.vectors import (
+    Plane,
+    cross,
+    flipped,
+    height,
+    length,
+    lerp,
+    minus,
+    plane_at,
+    plus,
+    put,
+    times,
+    xyz,
+)
+
+
+class Pile(NamedTuple):
+    """Polygon i is points[start[i]:start[i + 1]]. Its pieces inherit its plane and its tag."""
+
+    points: F64  # (m, 3)
+    start: I64  # (n + 1,)
+    planes: F64  # (n, 4)
+    tags: I64  # (n,)
+
+    @staticmethod
+    def with_room(polygons: int) -> "Pile":
+        start = np.zeros(polygons + 1, np.int64)
+        return Pile(np.empty((5 * polygons, 3)), start, np.empty((polygons, 4)), np.empty(polygons, np.int64))
+
+    @staticmethod
+    def of(shapes: Shapes) -> "Pile":
+        """A full pile of the shapes' faces, each tagged with its own number."""
+        return Pile(shapes.faces.points, shapes.faces.start, shapes.planes, np.arange(shapes.faces.total))
+
+    def doubled(self) -> "Pile":
+        larger = Pile.with_room(2 * max(len(self.tags), len(self.points) // 5 + 1))
+        for new, old in zip(larger, self, strict=True):
+            new[: len(old)] = old
+        return larger
+
+    def polygons(self, top: int) -> Polygons:
+        return Polygons(self.points[: self.start[top]].copy(), self.start[: top + 1].copy())
+
+
+@inline
+def has_room(pile: Pile, top: int, polygons: int, points: int) -> bool:
+    fits: bool = top + polygons <= len(pile.tags) and pile.start[top] + points <= len(pile.points)
+    return fits
+
+
+@inline
+def has_room_to_split(pile: Pile, top: int, first: int, end: int) -> bool:
+    """Whether both halves of polygons first:end fit, with caps, even if rounding has left one concave."""
+    return has_room(pile, top, 2 * (end - first) + 4, 8 * (pile.start[end] - pile.start[first]) + 32)
+
+
+@inline
+def extent(pile: Pile, first: int, end: int, plane: Plane) -> tuple[float, float]:
+    """The lowest and the highest height of polygons first:end above a plane."""
+    low, high = math.inf, -math.inf
+    for point in range(pile.start[first], pile.start[end]):
+        above = height(plane, xyz(pile.points, point))
+        low, high = min(low, above), max(high, above)
+    return low, high
+
+
+@inline
+def _label(pile: Pile, top: int, end_point: int, plane: Plane, tag: int) -> int:
+    pile.start[top + 1] = end_point
+    put(pile.planes, top, plane[:3])
+    pile.planes[top, 3] = plane[3]
+    pile.tags[top] = tag
+    return top + 1
+
+
+@helper
+def push_copy(pile: Pile, top: int, source: Pile, polygon: int) -> int:
+    end = pile.start[top]
+    for point in range(source.start[polygon], source.start[polygon + 1]):
+        put(pile.points, end, xyz(source.points, point))
+        end += 1
+    return _label(pile, top, end, plane_at(source.planes, polygon), source.tags[polygon])
+
+
+@helper
+def push_clipped(pile: Pile, top: int, polygon: int, plane: Plane, tolerance: float) -> int:
+    """Push the part of a polygon in front of a plane, if a corner is in front by more than `tolerance`."""
+    end, reaches_front = pile.start[top], False
+    last = xyz(pile.points, pile.start[polygon + 1] - 1)
+    last_height = height(plane, last)
+    for point in range(pile.start[polygon], pile.start[polygon + 1]):
+        here = xyz(pile.points, point)
+        above = height(plane, here)
+        if min(above, last_height) < -tolerance and max(above, last_height) > tolerance:
+            put(pile.points, end, lerp(last, here, last_height / (last_height - above)))
+            _snap_to_axial(pile.points, end, plane)
+            end += 1
+        if above >= -tolerance:
+            put(pile.points, end, here)
+            end += 1
+        reaches_front |= above > tolerance
+        last, last_height = here, above
+    if not reaches_front or end - pile.start[top] < 3:
+        return top
+    return _label(pile, top, end, plane_at(pile.planes, polygon), pile.tags[polygon])
+
+
+@inline
+def _snap_to_axial(points: F64, point: int, plane: Plane) -> None:
+    """Keep cuts by axial planes exact."""
+    if plane[1] == 0 and plane[2] == 0:
+        points[point, 0] = plane[3] * plane[0]
+    elif plane[0] == 0 and plane[2] == 0:
+        points[point, 1] = plane[3] * plane[1]
+    elif plane[0] == 0 and plane[1] == 0:
+        points[point, 2] = plane[3] * plane[2]
+
+
+@helper
+def push_whole_plane(pile: Pile, top: int, plane: Plane, tag: int) -> int:
+    """Push a square on `plane` that is larger than any world."""
+    normal = plane[:3]
+    across = cross(normal, (1.0, 0.0, 0.0) if abs(normal[2]) > 0.7 else (0.0, 0.0, 1.0))
+    across = times(across, FAR / length(across))
+    up = cross(normal, across)
+    centre, at = times(normal, plane[3] / (length(normal) * length(normal))), pile.start[top]
+    put(pile.points, at, minus(minus(centre, across), up))
+    put(pile.points, at + 1, plus(minus(centre, across), up))
+    put(pile.points, at + 2, plus(plus(centre, across), up))
+    put(pile.points, at + 3, minus(plus(centre, across), up))
+    return _label(pile, top, at + 4, plane, tag)
+
+
+@helper
+def trim_top(pile: Pile, top: int, plane: Plane, tolerance: float) -> int:
+    """Replace the top polygon with its part in front of a plane, or pop it if there is none."""
+    low, high = extent(pile, top - 1, top, plane)
+    if low >= -tolerance and high > tolerance:
+        return top
+    if push_clipped(pile, top, top - 1, plane, tolerance) == top:
+        return top - 1
+    return push_copy(pile, top - 1, pile, top)
+
+
+@helper
+def push_clipped_volume(pile: Pile, top: int, first: int, end: int, plane: Plane) -> int:
+    """Push the part in front of a plane of the volume with faces first:end. The plane must cut it."""
+    for face in range(first, end):
+        top = push_clipped(pile, top, face, plane, EXACT)
+    capped = push_whole_plane(pile, top, flipped(plane), -1)
+    for face in range(first, end):
+        if capped > top:
+            capped = trim_top(pile, capped, flipped(plane_at(pile.planes, face)), EXACT)
+    return capped

@@ -1,0 +1,22 @@
+"""Every tolerance and limit of the geometry, in map units."""
+
+MAX_COORDINATE = 262_144.0
+"""Beyond this, the float32 planes of a .bsp stray further from their faces than ON_PLANE allows."""
+
+FAR = 4 * MAX_COORDINATE
+"""A polygon that stands for a whole plane reaches this far."""
+
+EXACT = 1e-7
+"""Room for float64 rounding, and no more."""
+
+TOUCH = 1e-4
+"""A shape that crosses a plane by less than this only touches it."""
+
+ON_PLANE = 0.02
+"""A face this close to a plane lies on it. Editors round corners, so flush faces are seldom exactly so."""
+
+SKIN = 0.06
+"""Occluders grow by this much in the search for leaks: a crack of 0.1 closes, and one of 0.25 stays open."""
+
+CLEAR_OF_SKIN = 0.07
+"""A face lifted by this much is out of its own brush's skin."""

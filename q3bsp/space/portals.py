@@ -1,0 +1,69 @@
+"""The polygons that the leaves of a tree share."""
+
+import numpy as np
+
+from q3bsp.geometry.arrays import F64, I64, Bool
+from q3bsp.geometry.kernel import kernel
+from q3bsp.geometry.pile import Pile, has_room, push_whole_plane, trim_top
+from q3bsp.geometry.polygons import Polygons
+from q3bsp.geometry.shapes import Shapes, box_planes
+from q3bsp.geometry.tolerances import TOUCH
+from q3bsp.geometry.vectors import flipped, plane_at
+from q3bsp.model.tree import BACK, FRONT, Portals, Tree
+from q3bsp.space.sift import sift
+
+_NODES_PER_CALL = 1 << 14
+
+
+def find_portals(tree: Tree, box: F64, wanted: Bool) -> Portals:
+    """The portals inside a (2, 3) box between the `wanted` leaves. Their cells are leaf numbers."""
+    walls = box_planes(box[None])[0]
+    slot = parent_slots(tree)
+    pile = Pile.with_room(_NODES_PER_CALL)
+    polygons, planes, cells = [], [], []
+    done = 0
+    while done < len(slot):
+        stopped, top = _cut_cross_sections(tree, slot, walls, done, pile)
+        if stopped == done:
+            pile = pile.doubled()
+            continue
+        done, node = stopped, pile.tags[:top]
+        sections = Shapes.flat(pile.polygons(top), tree.planes[node])
+        ahead = sift(tree, sections, wanted=wanted, below=tree.children[node, FRONT])
+        node = node[ahead.source]
+        turned_back = Shapes.flat(ahead.shapes.faces, -ahead.shapes.planes)
+        behind = sift(tree, turned_back, wanted=wanted, below=tree.children[node, BACK])
+        polygons.append(behind.shapes.faces)
+        planes.append(tree.planes[node[behind.source]])
+        cells.append(np.stack([ahead.leaf[behind.source], behind.leaf], 1))
+    return Portals(Polygons.join(polygons), np.concatenate(planes), np.concatenate(cells).astype(np.int32))
+
+
+def parent_slots(tree: Tree) -> I64:
+    """For each node, twice its parent plus the side that it is on; -1 for the root."""
+    slot = np.full(len(tree.children), -1)
+    children = tree.children.ravel()
+    slot[children[children >= 0]] = np.flatnonzero(children >= 0)
+    return slot
+
+
+@kernel
+def _cut_cross_sections(tree: Tree, slot: I64, walls: F64, begin: int, pile: Pile) -> tuple[int, int]:
+    """Fill `pile` with the part of each node's plane inside its own volume. Returns the stop and the top."""
+    top = 0
+    for node in range(begin, len(slot)):
+        if not has_room(pile, top, 2, 64):
+            return node, top
+        pushed = push_whole_plane(pile, top, plane_at(tree.planes, node), node)
+        for wall in range(len(walls)):
+            if pushed > top:
+                pushed = trim_top(pile, pushed, flipped(plane_at(walls, wall)), TOUCH)
+        link = slot[node]
+        while link >= 0 and pushed > top:
+            if not has_room(pile, pushed, 1, 2 * (pile.start[pushed] - pile.start[top])):
+                return node, top
+            plane = plane_at(tree.planes, link // 2)
+            pushed = trim_top(pile, pushed, plane if link % 2 == FRONT else flipped(plane), TOUCH)
+            link = slot[link // 2]
+        top = pushed
+    return len(slot), top
