@@ -50,14 +50,6 @@ class World:
     def figures(self) -> Figures:
         return measure(self.level, self._listed)
 
-    @cached_property
-    def leaf_clusters(self) -> I32:
-        """(leaves,): each leaf's row of the PVS; -1 if it is not empty, or hangs from no node."""
-        clusters = np.full(len(self.level.leaves), -1, np.int32)
-        clusters[self._listed.leaves] = self.level.leaves["cluster"][self._listed.leaves]
-        clusters.flags.writeable = False
-        return clusters
-
     @overload
     def leaf_at(self, points: Point) -> int: ...
     @overload
@@ -65,6 +57,14 @@ class World:
     def leaf_at(self, points: ArrayLike) -> Any:
         """The leaf that holds each point. A point on a node's plane is in front of it."""
         return _plain(self._locate(_as_points(points)))
+
+    @overload
+    def cluster_of(self, leaves: int) -> int: ...
+    @overload
+    def cluster_of(self, leaves: ArrayLike) -> Any: ...
+    def cluster_of(self, leaves: ArrayLike) -> Any:
+        """Each leaf's row of the PVS, or -1 if the leaf is not empty."""
+        return _plain(self._clusters[self._as_leaves(leaves)])
 
     @overload
     def contents_at(self, points: Point) -> Contents: ...
@@ -113,13 +113,20 @@ class World:
         if xyz.ndim != 1:
             raise InputError(f"expected one point; got an array of shape {xyz.shape}")
         leaves = front_to_back(self.level.tree, self._listed, xyz)
-        wanted = self._visible_from(leaves[0]) if visible_only else self.leaf_clusters >= 0
+        wanted = self._visible_from(leaves[0]) if visible_only else self._clusters >= 0
         leaves = leaves[wanted[leaves]]
         return leaves if order == "front_to_back" else leaves[::-1].copy()
 
     @cached_property
     def _listed(self) -> LeafList:
         return list_leaves(self.level.tree)
+
+    @cached_property
+    def _clusters(self) -> I32:
+        """By leaf. q3map2 writes leaves that hang from no node, yet claim cluster 0: they get -1."""
+        clusters = np.full(len(self.level.leaves), -1, np.int32)
+        clusters[self._listed.leaves] = self.level.leaves["cluster"][self._listed.leaves]
+        return clusters
 
     @cached_property
     def _brushes(self) -> LeafBrushes:
@@ -129,13 +136,13 @@ class World:
         return find_leaves(self.level.tree, xyz.reshape(-1, 3)).reshape(xyz.shape[:-1])
 
     def _visible_from(self, leaf: int) -> Bool:
-        clusters, pvs = self.leaf_clusters, self.level.pvs
+        clusters, pvs = self._clusters, self.level.pvs
         visible: Bool = (clusters >= 0) & (clusters[leaf] >= 0)
         return visible & pvs.row(clusters[leaf])[clusters] if pvs and clusters[leaf] >= 0 else visible
 
     def _sees(self, a: Ints, b: Ints) -> Bool:
         try:
-            rows, columns = np.broadcast_arrays(self.leaf_clusters[a], self.leaf_clusters[b])
+            rows, columns = np.broadcast_arrays(self._clusters[a], self._clusters[b])
         except ValueError:
             raise InputError(f"cannot pair {a.shape} places with {b.shape}: they must broadcast") from None
         seen = np.array((rows >= 0) & (columns >= 0))

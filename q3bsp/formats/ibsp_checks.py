@@ -25,10 +25,9 @@ def check_level(level: Level) -> None:
 
 
 def _check_planes(level: Level) -> None:
-    finite = np.isfinite(level.planes).all(axis=1)
     for owner, planes in (("node", level.nodes["plane"]), ("brush side", level.brush_sides["plane"])):
         _check_numbers(owner, "plane", planes, len(level.planes))
-        _refuse(~finite[planes], owner, "has a plane that is not finite")
+        _refuse(~np.isfinite(level.planes[planes]), owner, "has a plane that is not finite")
 
 
 def _check_leaves(level: Level) -> None:
@@ -42,7 +41,7 @@ def _check_leaves(level: Level) -> None:
 
 def _check_tree(level: Level) -> None:
     children, nodes, leaves = level.nodes["children"], len(level.nodes), len(level.leaves)
-    _refuse(((children >= nodes) | (~children >= leaves)).any(axis=1), "node", "has a child that is missing")
+    _refuse((children >= nodes) | (~children >= leaves), "node", "has a child that is missing")
     is_node = children >= 0
     _refuse(np.bincount(children[is_node], minlength=nodes) > 1, "node", "has two parents")
     shared = np.bincount(~children[~is_node], minlength=leaves) > 1
@@ -108,5 +107,6 @@ def _check_runs(owner: str, records: Records, item: str, total: int) -> None:
 
 
 def _refuse(wrong: Bool, owner: str, fault: str) -> None:
+    """`wrong` has an entry, or a row of them, for each owner."""
     if wrong.any():
-        raise InputError(f"{owner} {wrong.argmax()} {fault}")
+        raise InputError(f"{owner} {np.nonzero(wrong)[0][0]} {fault}")

@@ -1,0 +1,68 @@
+"""What the commands report, as text and as the fields of a JSON object."""
+
+import textwrap
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from q3bsp.cli.arguments import Place
+from q3bsp.world import World
+
+
+class Report(NamedTuple):
+    text: str
+    fields: dict[str, Any]
+
+
+def level_report(world: World, title: str) -> Report:
+    """The summary of a compile, or as much of it as a file holds."""
+    figures, summary = world.figures, world.summary
+    rows = {
+        "source": f"{figures.brushes:,} brushes, {figures.entities:,} entities",
+        "leaves": f"{figures.empty_leaves:,} empty of {figures.leaves:,},"
+        f" in {figures.clusters:,} clusters; mean depth {figures.mean_leaf_depth:.1f}",
+    }
+    if summary:
+        rows["portals"] = f"{summary.portals:,}"
+    rows["surfaces"] = f"{figures.surfaces:,}: {figures.triangles:,} triangles, {figures.patches:,} patches"
+    rows["PVS"] = (
+        f"{figures.share_visible:.1%} visible;"
+        f" {figures.pvs_bytes_raw:,} bytes raw, {figures.pvs_bytes_compressed:,} compressed"
+        if world.level.pvs
+        else "none, so everything is visible"
+    )
+    if summary:
+        if summary.open_world:
+            rows["world"] = "open, so closed at its six bounding planes"
+        stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in summary.seconds.items())
+        rows["time"] = f"{sum(summary.seconds.values()):.2f} s: {stages}"
+    text = "\n".join([title, *(f"  {name:<9} {value}" for name, value in rows.items())])
+    return Report(text, asdict(figures) | (asdict(summary) if summary else {}))
+
+
+def sight_report(world: World, a: Place, b: Place | None) -> Report:
+    """What `a` may see, or whether it may see `b`."""
+    first = _place_report(world, a)
+    leaf = first.fields["leaf"]
+    if b is None:
+        seen, total = world.visible_leaves(leaf).tolist(), world.figures.empty_leaves
+        lines = [first.text, f"may see {len(seen):,} of {total:,} empty leaves"]
+        lines += textwrap.wrap(" ".join(map(str, seen)), 80, initial_indent="  ", subsequent_indent="  ")
+        return Report("\n".join(lines), first.fields | {"visible_leaves": seen, "empty_leaves": total})
+    second = _place_report(world, b)
+    visible = world.leaf_sees(leaf, second.fields["leaf"])
+    verdict = "visible: A may see B" if visible else "hidden: A cannot see B"
+    text = f"A: {first.text}\nB: {second.text}\n{verdict}"
+    return Report(text, {"visible": visible, "a": first.fields, "b": second.fields})
+
+
+def _place_report(world: World, place: Place) -> Report:
+    leaf = place if isinstance(place, int) else world.leaf_at(place)
+    cluster = world.cluster_of(leaf)
+    text = f"leaf {leaf}, cluster {cluster}" if cluster >= 0 else f"leaf {leaf}, which is not empty"
+    fields: dict[str, Any] = {"leaf": leaf, "cluster": cluster, "empty": cluster >= 0}
+    if not isinstance(place, int):
+        contents = [str(flag.name).lower() for flag in world.contents_at(place)]
+        text = f"{','.join(f'{number:.10g}' for number in place)} is in {text}"
+        text += f" ({', '.join(contents)})" if contents else ""
+        fields |= {"point": place, "contents": contents}
+    return Report(text, fields)

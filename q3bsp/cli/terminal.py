@@ -1,0 +1,73 @@
+"""Reports go to standard output; warnings and errors go to standard error and set the exit status."""
+
+import json
+import logging
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import NoReturn, TextIO
+
+from q3bsp.errors import LeakError, Q3bspError
+
+FAILED, LEAKED = 1, 3
+
+
+def show(text: str, fields: Mapping[str, object], as_json: bool) -> None:
+    """Print a command's result, for people or as one JSON object."""
+    _write(sys.stdout, json.dumps(fields) if as_json else text)
+
+
+def say(text: str) -> None:
+    """Print what is no part of the result."""
+    _write(sys.stderr, text)
+
+
+def fail(message: str, status: int, as_json: bool, **fields: object) -> NoReturn:
+    say(f"error: {message}")
+    if as_json:
+        show("", {"error": message, **fields}, as_json)
+    sys.exit(status)
+
+
+@contextmanager
+def reporting(as_json: bool = False) -> Iterator[None]:
+    """Show the library's warnings, and turn what it raises into a message and an exit status."""
+    logger, handler = logging.getLogger("q3bsp"), _Handler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    except LeakError as leak:
+        fail(f"{leak}\n`q3bsp compile` writes the trail to a .lin file.", LEAKED, as_json)
+    except Q3bspError as error:
+        fail(str(error), FAILED, as_json)
+    except OSError as error:
+        fail(describe(error), FAILED, as_json)
+    except MemoryError:
+        fail("out of memory", FAILED, as_json)
+    finally:
+        logger.removeHandler(handler)
+
+
+def describe(error: OSError) -> str:
+    return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def _write(stream: TextIO | None, text: str) -> None:
+    """Names from maps end up in `text`, so all that a terminal would act on is spelled out."""
+    if stream is None:  # Closed before the program started.
+        return
+    text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    encoding = stream.encoding or "ascii"
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # Or the flush at exit fails again.
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):  # A reader may stop early.
+            raise OSError(error.errno, error.strerror, "standard output") from error
