@@ -9,12 +9,15 @@ import numpy as np
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from q3bsp.errors import InputError
-from q3bsp.formats.brush_shapes import MIN_DEPTH, box_planes, hull_planes, middle_depth
 from q3bsp.formats.json_entities import read_entities
 from q3bsp.formats.json_text import JsonMistakeError, convert, load_json, member_path, suggestion
 from q3bsp.formats.materials import MaterialLibrary, color_material
+from q3bsp.formats.point_hull import hull_planes
 from q3bsp.formats.texture_axes import classic_matrices
-from q3bsp.geometry.arrays import F64, offsets
+from q3bsp.geometry.arrays import F64, I64, offsets
+from q3bsp.geometry.halfspaces import volumes_behind
+from q3bsp.geometry.shapes import box_planes
+from q3bsp.geometry.tolerances import FAR, MAX_COORDINATE, TOUCH
 from q3bsp.model.materials import ContentBit, Material, SurfaceBit
 from q3bsp.model.source import SourceBrushes, SourceMap
 
@@ -26,10 +29,12 @@ MAX_POINTS = 128
 _COLOR = re.compile(r"#(?:[0-9a-fA-F]{3,4}|[0-9a-fA-F]{6}|[0-9a-fA-F]{8})")
 _TEXTURE_NAME = re.compile(r'[^\0-\x1f"\ud800-\udfff]*')
 _TEXTURE_PLACEMENT = (0.0, 0.0, 0.0, 0.5, 0.5)  # The editors' default: two pixels to a unit.
+_THINNEST_BOX = 6 * TOUCH  # The compiler keeps any box that is thicker.
 _STOPS_MOVEMENT = int(ContentBit.SOLID | ContentBit.PLAYERCLIP | ContentBit.MONSTERCLIP | ContentBit.BOTCLIP)
 
 _Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
-_Point = tuple[_Number, _Number, _Number]
+_Coordinate = Annotated[float, Meta(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
+_Point = tuple[_Coordinate, _Coordinate, _Coordinate]
 _Plane = tuple[_Number, _Number, _Number, _Number]
 
 
@@ -75,12 +80,12 @@ def _source_map(value: object, name: str, library: MaterialLibrary) -> SourceMap
     entities, places = read_entities(document.entities)
 
     materials = tuple(palette.materials)
-    side_counts = np.array([len(shape) for shape in shapes])
-    planes, material = np.concatenate(shapes), np.repeat(brush_material, side_counts)
+    planes, first_side = _joined(shapes)
+    material = np.repeat(brush_material, np.diff(first_side))
     texture = classic_matrices(planes[:, :3], np.array([_TEXTURE_PLACEMENT]).repeat(len(planes), axis=0))
     texture /= np.array([library.image_size(used.name) for used in materials])[material, :, None]
     source_brushes = SourceBrushes(
-        first_side=offsets(side_counts),
+        first_side=first_side,
         entity=np.zeros(len(brushes), np.int64),
         number=np.arange(len(brushes)),
         line=np.zeros(len(brushes), np.int64),
@@ -93,46 +98,61 @@ def _source_map(value: object, name: str, library: MaterialLibrary) -> SourceMap
 
 
 def _shapes(brushes: list[_Brush]) -> list[F64]:
-    """The planes of each brush."""
+    """The planes of each brush, which are sure to enclose a volume."""
     corners = np.array([brush.box for brush in brushes if brush.box is not UNSET]).reshape(-1, 2, 3)
-    boxes = iter(box_planes(corners))  # All at once, as most brushes are boxes.
-    shapes = []
+    boxes = iter(box_planes(np.sort(corners, axis=1)))  # All at once, as most brushes are boxes.
+    shapes, unproven = [], {}
     for i, brush in enumerate(brushes):
         path = f"$.brushes[{i}]"
         if [brush.box, brush.planes, brush.points].count(UNSET) != 2:
             raise JsonMistakeError(path, "expected exactly one of the keys box, planes and points")
         if brush.box is not UNSET:
             for axis, one, other in zip("xyz", *brush.box, strict=True):
-                if abs(one - other) <= 2 * MIN_DEPTH:
+                if abs(one - other) <= _THINNEST_BOX:
                     raise JsonMistakeError(
                         f"{path}.box", f"no volume: expected corners that differ in {axis}"
                     )
             shapes.append(next(boxes))
         elif brush.planes is not UNSET:
-            shapes.append(_checked_planes(brush.planes, f"{path}.planes"))
+            shapes.append(_unit_planes(brush.planes, f"{path}.planes"))
+            unproven[f"{path}.planes"] = shapes[-1]
         else:
             shapes.append(hull_planes(np.array(brush.points)))
-            if not MIN_DEPTH < middle_depth(shapes[-1]) < math.inf:
-                raise JsonMistakeError(
-                    f"{path}.points", "no volume: expected points that are not in one plane"
-                )
+            unproven[f"{path}.points"] = shapes[-1]
+    if unproven:
+        _check_volumes(unproven)
     return shapes
 
 
-def _checked_planes(rows: list[_Plane], path: str) -> F64:
-    lengths = [math.hypot(*row[:3]) for row in rows]
-    for i, length in enumerate(lengths):
-        if length < 1e-9:
+def _unit_planes(rows: list[_Plane], path: str) -> F64:
+    planes = []
+    for i, (*normal, distance) in enumerate(rows):
+        length = math.hypot(*normal)
+        if length == 0:
             raise JsonMistakeError(f"{path}[{i}]", "expected a normal that is not zero")
-    planes: F64 = np.array(rows) / np.array(lengths)[:, None] + 0.0
-    depth = middle_depth(planes)
-    if depth == math.inf:
-        raise JsonMistakeError(path, "unbounded: expected planes that close the brush on all sides")
-    if depth <= MIN_DEPTH:
-        raise JsonMistakeError(
-            path, "no volume: expected normals that point out of the brush, and room inside"
-        )
-    return planes
+        if abs(distance) > 2 * MAX_COORDINATE * length:
+            raise JsonMistakeError(
+                f"{path}[{i}]", f"expected a plane within {MAX_COORDINATE:,.0f} of 0, 0, 0"
+            )
+        planes.append([number / length for number in rows[i]])
+    return np.array(planes)
+
+
+def _check_volumes(planes_by_path: dict[str, F64]) -> None:
+    volumes, _ = volumes_behind(*_joined(list(planes_by_path.values())))
+    unbounded = np.abs(volumes.boxes()).max(axis=(1, 2)) > FAR / 2
+    areas = np.bincount(volumes.shape_of_face(), volumes.faces.areas(), volumes.total)
+    for brush in np.flatnonzero(unbounded | (volumes.volumes() <= TOUCH * areas))[:1]:
+        path = list(planes_by_path)[brush]
+        if path.endswith("points"):
+            raise JsonMistakeError(path, "no volume: expected points that are not all in one plane")
+        if unbounded[brush]:
+            raise JsonMistakeError(path, "unbounded: expected planes that close the brush on all sides")
+        raise JsonMistakeError(path, "no volume: expected normals that point out, with room behind them all")
+
+
+def _joined(shapes: list[F64]) -> tuple[F64, I64]:
+    return np.concatenate(shapes) + 0.0, offsets(np.array([len(shape) for shape in shapes]))
 
 
 class _Palette:

@@ -12,14 +12,14 @@ _RARE_FORMATS = {"webp": "WEBP", "dds": "DDS", "pcx": "PCX", "bmp": "BMP"}
 def read_image_size(assets: Assets, file: str) -> tuple[int, int]:
     """The width and height of an image, from its header alone. A damaged one raises InputError."""
     # Asked for a format that it has not loaded, Pillow loads them all, which takes longer than the rest.
-    from PIL import Image, TgaImagePlugin  # noqa: F401
+    from PIL import Image, TgaImagePlugin, UnidentifiedImageError  # noqa: F401
 
     rare = _RARE_FORMATS.get(file.rpartition(".")[2])
     with assets.open(file) as stream, warnings.catch_warnings(action="ignore"):
         try:
             with Image.open(stream, formats=(rare, *_FORMATS) if rare else _FORMATS) as image:
                 return image.size
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             raise ValueError("it is damaged, or no image") from None
         except Image.DecompressionBombError:
             raise ValueError("it has too many pixels") from None

@@ -129,7 +129,7 @@ def _surfaces(tokens: Tokens, sides: I64, normals: F64, textures: _Textures) -> 
 
 def _numbers(tokens: Tokens, firsts: I64, shape: str) -> F64:
     """A row of numbers for each run of tokens that has this shape."""
-    return tokens.values[firsts[:, None] + [i for i, kind in enumerate(shape) if kind == "n"]]
+    return tokens.values[np.add.outer(firsts, [i for i, kind in enumerate(shape) if kind == "n"])]
 
 
 def _patch(tokens: Tokens, patch: PatchOutline, line: int, textures: _Textures) -> Patch:

@@ -1,7 +1,7 @@
 """The tokens of a .map file, as arrays.
 
 Each token has a one-letter kind, so that the kinds of a whole file are a string to match patterns against:
-`n` a number, `w` a bare word, `q` quoted text, `!` a quote or comment that never ends, and each bracket itself.
+`n` a number, `w` a bare word, `q` quoted text, `!` an unclosed quote or comment, and each bracket itself.
 """
 
 import re
@@ -16,6 +16,7 @@ _NEWLINE, _SPACE, _QUOTE, _HASH, _STAR, _SLASH, _SEMICOLON = b'\n "#*/;'
 _PLUS, _MINUS, _POINT, _ZERO, _NINE, _LOWER_E, _UPPER_E = b"+-.09eE"
 _OPEN_BRACE, _CLOSE_BRACE, _OPEN_ROUND, _CLOSE_ROUND, _OPEN_SQUARE, _CLOSE_SQUARE = b"{}()[]"
 _NUMBER, _WORD, _QUOTED, _UNCLOSED = b"nwq!"
+_MAY_FOLLOW_BRACE = tuple(b'"/;({}')
 
 # Numbers stay in a range where no product that a side needs can overflow. Smaller ones count as 0.
 _LARGEST, _SMALLEST = 1e30, 1e-30
@@ -114,14 +115,7 @@ def _closes(byte: int) -> bool:
 @helper
 def _is_bracket(first: int, second: int) -> bool:
     if first == _OPEN_BRACE:  # "{fence" is the name of a texture.
-        return second <= _SPACE or second in (
-            _QUOTE,
-            _SLASH,
-            _SEMICOLON,
-            _OPEN_ROUND,
-            _OPEN_BRACE,
-            _CLOSE_BRACE,
-        )
+        return second <= _SPACE or second in _MAY_FOLLOW_BRACE
     return first in (_OPEN_ROUND, _OPEN_SQUARE) or _closes(first)
 
 

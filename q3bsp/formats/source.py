@@ -6,6 +6,7 @@ from pathlib import Path
 
 from q3bsp.errors import InputError
 from q3bsp.formats.assets import Assets
+from q3bsp.formats.files import read_file
 from q3bsp.formats.materials import MaterialLibrary
 from q3bsp.model.source import SourceMap
 
@@ -20,7 +21,7 @@ def read_source(path: Path, assets: Sequence[Path] = ()) -> SourceMap:
     suffix = path.suffix.lower()
     if suffix not in MAX_BYTES:
         raise InputError(f"{path}: expected a map, whose name ends in .map or .json")
-    data = _read_bytes(path, MAX_BYTES[suffix])
+    data = read_file(path, MAX_BYTES[suffix])
     with Assets.for_file(path, assets) as game_data:
         library = MaterialLibrary(game_data)
         if suffix == ".map":
@@ -33,16 +34,6 @@ def read_source(path: Path, assets: Sequence[Path] = ()) -> SourceMap:
             source = parse_brushes(data, str(path), library)
         _warn_of_missing(path, library.not_found(), has_assets=bool(assets))
     return source
-
-
-def _read_bytes(path: Path, limit: int) -> bytes:
-    try:
-        with path.open("rb") as file:
-            if path.stat().st_size <= limit and len(data := file.read(limit + 1)) <= limit:
-                return data
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror}") from None
-    raise InputError(f"{path}: is larger than the limit of {limit >> 20} MiB")
 
 
 def _warn_of_missing(path: Path, names: list[str], *, has_assets: bool) -> None:

@@ -1,9 +1,7 @@
-"""The planes of a box or of a convex hull, and whether a list of planes encloses a volume.
+"""The planes of the convex hull of a few points.
 
-Brushes are many and small, so trying all pairs or triples in a kernel beats loading and calling qhull.
+Brushes are many and small, so trying all triples in a kernel beats loading and calling qhull.
 """
-
-import math
 
 import numpy as np
 
@@ -11,7 +9,6 @@ from q3bsp.geometry.arrays import F64
 from q3bsp.geometry.kernel import helper, kernel
 from q3bsp.geometry.vectors import (
     Plane,
-    Vector,
     cross,
     dot,
     flipped,
@@ -19,79 +16,19 @@ from q3bsp.geometry.vectors import (
     length,
     minus,
     plane_at,
-    plus,
-    times,
     xyz,
 )
 
 COPLANAR = 0.01  # Points this near a face are on it, so that rounded coordinates still give flat sides.
-MIN_DEPTH = 1e-4  # How far behind every side the middle of a brush must be.
 
 _ROUNDING = 1e-6  # A distance that only float error explains.
-_PARALLEL = 1e-9  # The sine of such an angle.
-_BOX_NORMALS = np.array([[-1, 0, 0], [1, 0, 0], [0, -1, 0], [0, 1, 0], [0, 0, -1], [0, 0, 1]], np.float64)
 _AREA, _CORNERS, _FACET_COLUMNS = 4, 5, 8  # A facet is a row: its plane, its area, and three point numbers.
-
-
-def box_planes(corners: F64) -> F64:
-    """The (n, 6, 4) planes of boxes given by (n, 2, 3) opposite corners."""
-    distances = np.stack([-corners.min(axis=1), corners.max(axis=1)], axis=2).reshape(-1, 6, 1)
-    return np.concatenate([np.broadcast_to(_BOX_NORMALS, (len(corners), 6, 3)), distances + 0.0], axis=2)
 
 
 def hull_planes(points: F64) -> F64:
     """One plane for each face of the hull of (n, 3) points. Flat points give planes that enclose nothing."""
     facets = np.empty((2 * len(points), _FACET_COLUMNS))  # Enough, by Euler's formula.
     return facets[: _find_facets(points, facets), :4] + 0.0
-
-
-@kernel
-def middle_depth(planes: F64) -> float:
-    """How far the mean of a brush's corners is behind its nearest side, for (n, 4) planes with unit normals.
-
-    It is infinite if the brush is unbounded, and about 0 if it has no volume.
-    """
-    total, corners, all_parallel = (0.0, 0.0, 0.0), 0, True
-    for i in range(len(planes)):
-        for j in range(i):
-            along = cross(xyz(planes, i), xyz(planes, j))
-            sine = length(along)
-            if sine < _PARALLEL:
-                continue
-            all_parallel = False
-            along = times(along, 1 / sine)
-            blend = minus(times(xyz(planes, j), planes[i, 3]), times(xyz(planes, i), planes[j, 3]))
-            point = times(cross(blend, along), 1 / sine)
-            low, high = _clip_line(planes, point, along)
-            if low > high:
-                continue
-            if high - low == math.inf:
-                return math.inf
-            total = plus(total, plus(times(point, 2.0), times(along, low + high)))
-            corners += 2
-    if corners == 0:
-        return math.inf if all_parallel else 0.0
-    depth = math.inf
-    for i in range(len(planes)):
-        depth = min(depth, -height(plane_at(planes, i), times(total, 1 / corners)))
-    return depth
-
-
-@helper
-def _clip_line(planes: F64, point: Vector, along: Vector) -> tuple[float, float]:
-    """The range of t for which point + t * along is behind all planes."""
-    low, high = -math.inf, math.inf
-    for i in range(len(planes)):
-        room, rate = _ROUNDING - height(plane_at(planes, i), point), dot(xyz(planes, i), along)
-        if rate > _PARALLEL:
-            high = min(high, room / rate)
-        elif rate < -_PARALLEL:
-            low = max(low, room / rate)
-        elif room < 0:
-            return 1.0, 0.0
-        if low > high:
-            break
-    return low, high
 
 
 @kernel
@@ -115,7 +52,7 @@ def _find_facets(points: F64, facets: F64) -> int:
 
 @helper
 def _outer_plane(points: F64, a: int, b: int, c: int) -> tuple[float, Plane]:
-    """A triangle's doubled area and outward plane. The area is 0 for a sliver, or if it is not on the hull."""
+    """A triangle's doubled area and outward plane. The area is 0 for a sliver, or one inside the hull."""
     corner = xyz(points, a)
     one, other = minus(xyz(points, b), corner), minus(xyz(points, c), corner)
     area = length(cross(one, other))
@@ -136,7 +73,7 @@ def _outer_plane(points: F64, a: int, b: int, c: int) -> tuple[float, Plane]:
 
 @helper
 def _merge_facet(points: F64, facets: F64, new: int) -> int:
-    """Of the last facet and those in its plane, keep the largest, whose normal is truest. Return the count."""
+    """Of the last facet and those in its plane keep the largest, whose normal is truest. Returns a count."""
     for old in range(new):
         if facets[old, _AREA] >= facets[new, _AREA] and _lies_in(points, facets, new, old):
             return new
