@@ -1,0 +1,52 @@
+"""Threads that can be interrupted, with results in a fixed order."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Generic, TypeVar
+
+Task = TypeVar("Task")
+Part = TypeVar("Part")
+Scratch = TypeVar("Scratch")
+
+
+class Workers(Generic[Scratch]):
+    """Runs jobs that yield after each short kernel call. Leaving the `with` block stops them there."""
+
+    def __init__(self, threads: int, new_scratch: Callable[[], Scratch]) -> None:
+        self._pool = ThreadPoolExecutor(threads) if threads > 1 else None
+        self._new_scratch = new_scratch
+        self._local = threading.local()
+        self._stopped = threading.Event()
+
+    def __enter__(self) -> "Workers[Scratch]":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stopped.set()
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def run(
+        self,
+        job: Callable[[Task, Scratch], Iterable[Part]],
+        tasks: Sequence[Task],
+        report: Callable[[float], None],
+    ) -> list[Part]:
+        """All that `job` yields for each task in turn. `report` gets the share done, on this thread."""
+
+        def finish(task: Task) -> list[Part]:
+            if not hasattr(self._local, "scratch"):
+                self._local.scratch = self._new_scratch()
+            parts = []
+            for part in job(task, self._local.scratch):
+                if self._stopped.is_set():
+                    break
+                parts.append(part)
+            return parts
+
+        results: list[Part] = []
+        for done, parts in enumerate(self._pool.map(finish, tasks) if self._pool else map(finish, tasks), 1):
+            results += parts
+            report(done / len(tasks))
+        return results
