@@ -10,17 +10,14 @@ flat in float sink;
 
 out vec4 pixel;
 
-// Colours of light are linear. The lights lie off every axis and diagonal, so no two walls match.
-const vec3 AMBIENT_ABOVE = vec3(0.30, 0.33, 0.39);
-const vec3 AMBIENT_BELOW = vec3(0.25, 0.22, 0.20);
-const vec3 KEY = vec3(0.58, 0.51, 0.40);
-const vec3 TO_KEY = normalize(vec3(-0.62, -0.27, 0.74));
-const vec3 FILL = vec3(0.17, 0.20, 0.25);
-const vec3 TO_FILL = normalize(vec3(0.88, -0.40, 0.10));
-const vec3 HEADLIGHT = vec3(0.46, 0.43, 0.38);
-const float HEADLIGHT_RANGE = 480.0;  // Where it has fallen to a half.
-const vec3 HAZE = vec3(0.10, 0.13, 0.19);
-const float HAZE_RANGE = 2400.0;
+// Linear light on a surface that faces +X, +Y, +Z (the columns), and -X, -Y, -Z. Any two that can
+// meet at an edge differ in brightness and in warmth.
+const mat3 LIGHT_POSITIVE = mat3(0.62, 0.60, 0.58,  0.31, 0.32, 0.37,  0.98, 0.95, 0.88);
+const mat3 LIGHT_NEGATIVE = mat3(0.80, 0.73, 0.62,  0.42, 0.43, 0.48,  0.24, 0.22, 0.22);
+const vec3 HEADLIGHT = vec3(0.44, 0.40, 0.34);
+const float HEADLIGHT_RANGE = 320.0;  // Where it has fallen to a half.
+const vec3 HAZE = vec3(0.045, 0.06, 0.095);
+const float HAZE_RANGE = 1800.0;
 const float GRID_CELL = 64.0;
 
 vec3 sky_color(vec3 direction) {
@@ -30,10 +27,9 @@ vec3 sky_color(vec3 direction) {
 
 vec3 light(vec3 normal, vec3 direction, float range) {
     float reach = range / HEADLIGHT_RANGE;
-    float facing = 0.35 + 0.65 * abs(dot(normal, direction));
-    return mix(AMBIENT_BELOW, AMBIENT_ABOVE, 0.5 + 0.5 * normal.z)
-        + KEY * max(dot(normal, TO_KEY), 0.0)
-        + FILL * max(dot(normal, TO_FILL), 0.0)
+    float facing = 0.25 + 0.75 * abs(dot(normal, direction));
+    vec3 share = normal * abs(normal);
+    return LIGHT_POSITIVE * max(share, 0.0) + LIGHT_NEGATIVE * max(-share, 0.0)
         + HEADLIGHT * facing / (1.0 + reach * reach);
 }
 
@@ -58,7 +54,8 @@ void main() {
     vec3 normal = normalize(dot(smooth_normal, smooth_normal) > 0.01 ? smooth_normal : face_normal);
 
     // Squares and square roots are near enough to the sRGB curve, and cheap without a GPU.
-    vec3 lit = paint.rgb * paint.rgb * light(normal, direction, range) * (1.0 - 0.35 * grid(normal));
+    vec3 lit = paint.rgb * paint.rgb * light(normal, direction, range) * (1.0 - 0.28 * grid(normal));
+    lit /= 1.0 + 0.4 * max(lit - 0.6, 0.0);  // So that white keeps its shape.
     lit = mix(lit, HAZE, 0.6 * range / (range + HAZE_RANGE));
     pixel = vec4(sky > 0.5 ? sky_color(direction) : sqrt(lit), paint.a);
 

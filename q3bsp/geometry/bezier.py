@@ -39,4 +39,5 @@ def _weights(count: int, steps: int) -> F64:
 def _grid_triangles(rows: int, columns: int) -> I64:
     corners = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1]
     cell = np.array([0, columns, 1, 1, columns, columns + 1])
-    return (corners.reshape(-1, 1) + cell).reshape(-1, 3)
+    triangles: I64 = (corners.reshape(-1, 1) + cell).reshape(-1, 3)
+    return triangles

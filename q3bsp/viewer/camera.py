@@ -27,6 +27,8 @@ _SPAWN_CLASSES = (  # Best first.
 )
 _EYE_HEIGHT = 9 + 26  # A player appears 9 above the spawn point, and has eyes 26 above that.
 _LEAVES_TRIED = 32
+# In projected space. The four sides alone would pass a wide box that lies behind the eye.
+_FRUSTUM_NORMALS = np.array([(0, 0, 1), (1, 0, 1), (-1, 0, 1), (0, 1, 1), (0, -1, 1)], np.float64)
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,11 @@ class Camera:
     def projection(self, aspect: float) -> F64:
         """(3, 3): takes an offset from the eye to (x, y, depth), in view if |x| and |y| <= depth."""
         zoom = 1 / math.tan(math.radians(FIELD_OF_VIEW / 2))
-        return self.axes * np.array([[zoom], [zoom * aspect], [1.0]])
+        return self.axes * np.array([[zoom], [zoom * aspect], [1.0]], np.float64)
 
     def frustum(self, aspect: float) -> F64:
-        """(4, 4): the planes through the eye and the edges of the picture, with the view in front."""
-        x, y, depth = self.projection(aspect)
-        normals = depth + np.array([x, -x, y, -y])
+        """(5, 4): planes through the eye, with the view in front of them all."""
+        normals = _FRUSTUM_NORMALS @ self.projection(aspect)
         return np.column_stack([normals, normals @ self.position])
 
 

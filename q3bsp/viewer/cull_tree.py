@@ -43,7 +43,8 @@ def build_cull_tree(level: Level, mesh: Mesh) -> CullTree:
         planes, children, is_leaf, mesh.boxes, np.flatnonzero(mesh.in_submodel)
     )
     cells = np.append(np.repeat(np.flatnonzero(is_leaf), leaves["surface_count"]), moved_cells)
-    surfaces = np.append(level.leaf_surfaces[ranges(leaves["first_surface"], leaves["surface_count"])], moved)
+    listed = level.leaf_surfaces[ranges(leaves["first_surface"], leaves["surface_count"])]
+    surfaces = np.concatenate([listed, moved], dtype=np.int64)
     drawn = np.diff(mesh.first_index)[surfaces] > 0
     cells, surfaces = cells[drawn], surfaces[drawn]
 

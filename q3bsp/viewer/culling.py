@@ -116,7 +116,7 @@ def _gather(tree: CullTree, cells: I64, boxes: F64, frustum: F64, touched: Bool,
 @helper
 def _in_view(boxes: F64, i: int, frustum: F64) -> bool:
     """False if box i is wholly behind one of the planes."""
-    for side in range(4):
+    for side in range(len(frustum)):
         reach = 0.0
         for axis in range(3):
             reach += max(frustum[side, axis] * boxes[i, 0, axis], frustum[side, axis] * boxes[i, 1, axis])

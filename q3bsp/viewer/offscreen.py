@@ -52,7 +52,7 @@ def render_image(
 def _create_context() -> moderngl.Context:
     # moderngl reports every failure here as a bare Exception.
     with suppress(Exception):
-        return moderngl.create_context(330, standalone=True, backend="egl")
+        return moderngl.create_context(330, standalone=True, backend="egl")  # type: ignore[arg-type]
     try:
         return moderngl.create_context(330, standalone=True)
     except Exception as error:

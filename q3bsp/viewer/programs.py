@@ -1,8 +1,12 @@
 """Build the GLSL programs in `q3bsp.shaders`."""
 
 from importlib.resources import files
+from typing import Any
 
 import moderngl
+
+# Leaves the target's alpha at 1, or a desktop might show through the window.
+BLEND_OVER: Any = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
 
 
 def load_program(context: moderngl.Context, name: str, *defines: str) -> moderngl.Program:
@@ -19,8 +23,8 @@ class Blitter:
     """Stretches a texture over the viewport."""
 
     def __init__(self, context: moderngl.Context) -> None:
-        self._triangle = context.vertex_array(load_program(context, "blit"), [])
+        self._quad = context.vertex_array(load_program(context, "blit"), [])
 
     def draw(self, texture: moderngl.Texture) -> None:
         texture.use()
-        self._triangle.render(vertices=3)
+        self._quad.render(moderngl.TRIANGLE_STRIP, vertices=4)

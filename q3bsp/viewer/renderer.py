@@ -8,7 +8,7 @@ import numpy as np
 from q3bsp.viewer.camera import Camera
 from q3bsp.viewer.culling import Culler, DrawList
 from q3bsp.viewer.mesh import build_mesh
-from q3bsp.viewer.programs import Blitter, load_program
+from q3bsp.viewer.programs import BLEND_OVER, Blitter, load_program
 from q3bsp.world import World
 
 BACKGROUND = (0.09, 0.11, 0.15)
@@ -100,7 +100,7 @@ class Renderer:
         context.enable_direct(_GL_DEPTH_CLAMP)  # No near plane, which would cut holes in close walls.
         self._triangles.render(vertices=frame.opaque_indexes)
         context.enable(moderngl.BLEND)
-        context.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
+        context.blend_func = BLEND_OVER
         framebuffer.depth_mask = False
         self._triangles.render(vertices=len(frame.indexes) - frame.opaque_indexes, first=frame.opaque_indexes)
         framebuffer.depth_mask = True

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from viewer_levels import entity, hallway, wall
+
+from q3bsp.viewer.camera import Camera, start_camera
+from q3bsp.viewer.flight import flown, turned
+
+
+def test_axes_follow_the_games_angles():
+    np.testing.assert_allclose(Camera((0, 0, 0), yaw=90).axes, [(1, 0, 0), (0, 0, 1), (0, 1, 0)], atol=1e-12)
+    np.testing.assert_allclose(Camera((0, 0, 0), pitch=90).axes[2], (0, 0, -1), atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_looking_at_faces_the_target(seed):
+    eye, target = np.random.default_rng(seed).uniform(-99, 99, (2, 3))
+    forward = Camera.looking_at(eye, target).axes[2]
+    np.testing.assert_allclose(eye + forward * np.linalg.norm(target - eye), target)
+
+
+def test_the_start_is_at_eye_height_over_the_first_spawn_point_in_the_open():
+    entities = [
+        entity("light", origin="1 1 1"),
+        entity("info_player_start"),
+        entity("info_player_deathmatch", origin="-500 0 0"),
+        entity("Info_Player_Deathmatch", origin="10 20 30", angle="135"),
+    ]
+    assert start_camera(hallway([], entities=entities).level) == Camera((10, 20, 65), 0, 135)
+
+
+def test_the_intermission_camera_serves_as_it_stands():
+    entities = [entity("info_player_intermission", origin="10 20 30", angles="15 40 0")]
+    assert start_camera(hallway([], entities=entities).level) == Camera((10, 20, 30), 15, 40)
+
+
+def test_with_no_spawn_point_the_start_is_in_the_open_and_faces_something():
+    world = hallway([wall(90)])
+    camera = start_camera(world.level)
+    assert world.leaf_at(camera.position) == 0
+    to_wall = np.subtract((90, 0, 0), camera.position)
+    np.testing.assert_allclose(camera.axes[2], to_wall / np.linalg.norm(to_wall))
+
+
+def test_turning_stops_at_the_poles_and_wraps_round():
+    assert turned(Camera((0, 0, 0)), 100, 10_000) == Camera((0, 0, 0), -90, 345)
+
+
+def test_flying_is_as_fast_on_a_diagonal_and_opposites_cancel():
+    assert np.linalg.norm(flown(Camera((0, 0, 0), 30, 40), 1, 1, 1, 50).position) == pytest.approx(50)
+    assert flown(Camera((0, 0, 0), pitch=90), 1, 0, 1, 50).position == (0, 0, 0)
