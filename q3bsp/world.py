@@ -185,11 +185,7 @@ def compile_map(
     from q3bsp.compiler.options import CompileOptions
     from q3bsp.formats.source import read_source
 
-    if vis not in ("none", "full"):
-        raise InputError(f"vis must be 'none' or 'full'; got {vis!r}")
-    if threads is not None and (not isinstance(threads, int | np.integer) or threads < 1):
-        raise InputError(f"threads must be a whole number, at least 1; got {threads!r}")
-    options = CompileOptions(vis=vis, threads=threads or _available_cores(), open_world=open_world)
+    options = CompileOptions(vis, _available_cores() if threads is None else threads, open_world)
     folders = [assets] if isinstance(assets, str | os.PathLike) else assets
 
     started = time.perf_counter()

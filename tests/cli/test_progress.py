@@ -1,0 +1,32 @@
+from q3bsp.cli.progress import StageProgress
+
+
+def play(on_terminal, seconds):
+    """One stage that reports every hundredth of its way."""
+    now = 0.0
+    progress = StageProgress(on_terminal, clock=lambda: now)
+    for step in range(101):
+        now = seconds * step / 100
+        progress("vis", step / 100)
+
+
+def test_a_quick_stage_shows_nothing(capsys):
+    play(on_terminal=False, seconds=0.9)
+    play(on_terminal=True, seconds=0.9)
+    assert capsys.readouterr() == ("", "")
+
+
+def test_a_pipe_gets_a_few_plain_lines_however_long_the_stage(capsys):
+    play(on_terminal=False, seconds=3600)
+    out, err = capsys.readouterr()
+    assert out == "" and "\x1b" not in err
+    assert err.startswith("vis: 1%\n") and err.count("\n") == 5
+
+
+def test_a_terminal_gets_a_bar_and_its_cursor_back(capsys, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    play(on_terminal=True, seconds=10)
+    out, err = capsys.readouterr()
+    assert out == "" and "vis" in err and "99%" in err
+    assert err.rindex("\x1b[?25h") > err.rindex("\x1b[?25l")
