@@ -78,6 +78,8 @@ def convert(value: object, kind: type[T], path: str) -> T:
                 raise JsonMistakeError(member_path(path, key), problem)
     try:
         return msgspec.convert(value, kind)
+    except UnicodeEncodeError as error:  # msgspec checks types in UTF-8.
+        raise JsonMistakeError(path, f"the string {error.object[:80]!r} is not expected here") from None
     except msgspec.ValidationError as error:
         problem, _, inner = str(error).partition(" - at `$")
         problem = re.sub(r"\w+", lambda word: _JSON_WORDS.get(word[0], word[0]), problem).replace("`", "")

@@ -106,8 +106,7 @@ class _Parser:
     def read_pair(self, expected: str) -> tuple[str, str]:
         first = self.at
         self.take("t", expected)
-        starts, data = self.tokens.starts, self.tokens.data
-        if self.peek() and data.find(b"\n", starts[first], starts[first + 1]) >= 0:
+        if self.peek() and self.starts_line(self.at):
             self.fail(first, f"the key {self.shown(first)} has no value on its line")
         self.take("t", f"a value for the key {self.shown(first)}")
         key, value = self.text(first), self.text(first + 1)
@@ -184,6 +183,9 @@ class _Parser:
                 return i
         return len(kinds)
 
+    def starts_line(self, token: int) -> bool:
+        return self.tokens.data.find(b"\n", self.tokens.starts[token - 1], self.tokens.starts[token]) >= 0
+
     def text(self, token: int) -> str:
         return decode(self.tokens.spelling(token))
 
@@ -199,6 +201,8 @@ class _Parser:
             opened = "quote" if self.tokens.spelling(token).startswith(b'"') else "comment"
             self.fail(token, f"the file ends inside the {opened} that opens here")
         found = self.shown(token)
+        if expected == _KIND_NAMES["n"] and self.tokens.kinds[token] in b"(}" and self.starts_line(token):
+            self.fail(token - 1, "expected a number before the end of the line")
         advice = " (write decimals with a point)" if re.fullmatch(r"'[-+]?\d+,\d+'", found) else ""
         self.fail(token, f"expected {expected}, found {found}{advice}")
 

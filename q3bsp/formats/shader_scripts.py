@@ -18,7 +18,7 @@ _NO_BRACES = r"[^{}]*+(?:(?<=/)\{[^{}]*+)*+"  # A brace after a slash is part of
 _STAGE = re.compile(rf"(?<!/)\{{({_NO_BRACES})\}}")
 # The body is optional so that the name of a shader with a missing brace is known, and the next one is found.
 _DEFINITION = re.compile(
-    rf"(?<![^\s{{}}])((?:[^\s{{}}]++(?:(?<=/)\{{)?+)++)\s*+\{{"
+    rf"(?<![^\s{{}}])(?<!/\{{)((?:[^\s{{}}]++(?:(?<=/)\{{)?+)++)\s*+\{{"
     rf"(?:({_NO_BRACES}(?:\{{{_NO_BRACES}\}}{_NO_BRACES})*+)(\}}))?"
 )
 _WORD = re.compile(r'"([^"]*)"|(\S+)')

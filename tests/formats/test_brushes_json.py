@@ -1,0 +1,214 @@
+import json
+import random
+import re
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import pytest
+from jsonschema import Draft202012Validator
+
+from q3bsp.errors import InputError
+from q3bsp.formats.brushes_json import parse_brushes
+from q3bsp.model.materials import ContentBit, SurfaceBit, named_color
+
+SCHEMA = Draft202012Validator(json.loads(files("q3bsp.formats").joinpath("brushes.schema.json").read_text()))
+BOX = [[0, 0, 0], [8, 16, 32]]
+PLANES = [[-1, 0, 0, 0], [2, 0, 0, 16], [0, -1, 0, 0], [0, 1, 0, 16], [0, 0, -1, 0], [0, 0, 0.5, 16]]
+POINTS = [[x, y, z] for x in (0, 8) for y in (0, 4, 16) for z in (0, 32)]
+FULL = {
+    "$schema": "brushes.schema.json",
+    "version": 1,
+    "name": "All keys",
+    "comment": "",
+    "materials": {"glass": "#80c0ff40", "fence": "common/clip"},
+    "brushes": [
+        {"box": BOX, "material": "#abc", "occluder": False, "collidable": True, "detail": False},
+        {"planes": PLANES, "name": "a", "comment": "b"},
+        {"points": POINTS},
+    ],
+    "entities": [{"classname": "light", "origin": [1, 2, 3], "light": 300, "target": "t"}],
+}
+
+
+def parse(document):
+    return parse_brushes((document if isinstance(document, str) else json.dumps(document)).encode(), "a.json")
+
+
+def level(brush=None, **others):
+    return {"brushes": [{"box": BOX}, brush or {"box": BOX}], **others}
+
+
+def boxed(**keys):
+    return level({"box": BOX, **keys})
+
+
+def entity(**keys):
+    return level(entities=[{"classname": "a", **keys}])
+
+
+@pytest.mark.parametrize("brush", [{"box": BOX}, {"box": BOX[::-1]}, {"planes": PLANES}, {"points": POINTS}])
+def test_every_shape_gives_the_same_planes(brush):
+    source = parse({"brushes": [brush]})
+    expected = [[-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, -1, 0], [0, 0, 1, 32], [0, 1, 0, 16], [1, 0, 0, 8]]
+    assert sorted(source.brushes.planes.tolist()) == expected
+    assert source.brush_place(0) == "a.json: $.brushes[0]"
+    assert [each.classname for each in source.entities] == ["worldspawn"]
+
+
+def material_of(**keys):
+    source = parse({**boxed(**keys), "materials": FULL["materials"]})
+    return source.materials[source.brushes.material[-1]]
+
+
+def test_colours():
+    colors = [named_color(material_of(material=text).name) for text in ("#1aF", "#1234", "#010203", "glass")]
+    assert colors == [(17, 170, 255, 255), (17, 34, 51, 68), (1, 2, 3, 255), (128, 192, 255, 64)]
+
+
+@pytest.mark.parametrize(
+    ("keys", "contents", "nonsolid"),
+    [
+        ({}, "SOLID", False),
+        ({"occluder": True, "collidable": True, "detail": False}, "SOLID", False),
+        ({"detail": True}, "SOLID DETAIL", False),
+        ({"collidable": False}, "", True),
+        ({"occluder": False}, "SOLID TRANSLUCENT STRUCTURAL", False),
+        ({"material": "glass"}, "SOLID TRANSLUCENT STRUCTURAL", False),
+        ({"material": "glass", "detail": True, "collidable": False}, "TRANSLUCENT DETAIL", True),
+        ({"material": "fence"}, "PLAYERCLIP TRANSLUCENT STRUCTURAL", True),
+        ({"material": "common/full_clip", "collidable": False}, "TRANSLUCENT STRUCTURAL", True),
+        ({"material": "textures/common/hint", "detail": True}, "TRANSLUCENT DETAIL", True),
+        ({"material": "common/lightgrid"}, "TRANSLUCENT DETAIL", True),
+        ({"material": "common/nodrawnonsolid", "collidable": True}, "SOLID", False),
+    ],
+)
+def test_properties_become_flags(keys, contents, nonsolid):
+    material = material_of(**keys)
+    assert material.contents == sum(ContentBit[name] for name in contents.split())
+    assert bool(material.surface_flags & SurfaceBit.NONSOLID) == nonsolid
+
+
+def test_textures_have_two_pixels_to_a_unit():
+    top = parse(boxed(material="base/wall")).brushes.texture[-1]
+    np.testing.assert_allclose(top @ [32, 16, 0, 1], [1, -0.5])
+
+
+def test_entities():
+    light = {"classname": "light", "origin": [1.0, -2.5, 1e-7], "light": 300, "empty": ""}
+    source = parse(level(entities=[light, {"message": "Café", "classname": "WorldSpawn"}]))
+    assert [each.pairs for each in source.entities] == [
+        (("classname", "worldspawn"), ("message", "Café")),
+        (("classname", "light"), ("origin", "1 -2.5 0.0000001"), ("light", "300")),
+    ]
+    assert source.entity_place(1) == "a.json: $.entities[0] (light)"
+
+
+def test_comments_and_trailing_commas_leave_strings_alone():
+    text = """\ufeff// A "level
+    {"brushes": [{"box": [[0, 0, 0], [8, 16, 32,],], /* one, \r\n two */},], // "
+     "entities": [{"classname": "a", "text": "// /* ,] \\\\", "more": "*/ ,}"}], /**/ }"""
+    assert parse(text).entities[1].pairs[1:] == (("text", "// /* ,] \\"), ("more", "*/ ,}"))
+
+
+MISTAKES = [
+    ([], "$: expected object, got array"),
+    ({}, "$: object missing required field brushes"),
+    ({"brushes": []}, "$.brushes: expected array of length >= 1"),
+    (level(version=2, future=1), "$.version: expected 1"),
+    (level(Entities=[]), "$.Entities: unknown key (did you mean 'entities'?)"),
+    (boxed(colour="#fff"), "$.brushes[1].colour: unknown key"),
+    (boxed(points=POINTS), "$.brushes[1]: expected exactly one of"),
+    (level({"name": "a"}), "$.brushes[1]: expected exactly one of"),
+    (boxed(box=[[0, 0, 0], [1, 1]]), "$.brushes[1].box[1]: expected array of length 3"),
+    (boxed(box=[[0, 0, 0], [1, "1", 1]]), "$.brushes[1].box[1][1]: expected number, got string"),
+    (boxed(box=[[0, 0, 0], [1, 1, 1e6]]), "$.brushes[1].box[1][2]: expected number <= 262144"),
+    (boxed(detail=1), "$.brushes[1].detail: expected boolean"),
+    (boxed(material=None), "$.brushes[1].material: expected string, got null"),
+    (level({"points": POINTS * 11}), "$.brushes[1].points: expected array of length <= 128"),
+    (level({"planes": PLANES * 43}), "$.brushes[1].planes: expected array of length <= 256"),
+    (level(materials={"a b": "#12345"}), '$.materials["a b"]: expected a colour'),
+    (level(entities=[{"origin": [0, 0, 0]}]), "$.entities[0].classname: expected a string"),
+    (entity(origin=[1, 2]), "$.entities[0].origin: expected three numbers"),
+    (entity(origin="1, 2, 3"), "$.entities[0].origin: expected three numbers"),
+    (entity(on=True), "$.entities[0].on: expected a string, a number or a list of numbers"),
+    *((entity(text=text), "$.entities[0].text: a .bsp cannot store") for text in ('"', "a\n", "\0")),
+]
+
+MISTAKES_PAST_THE_SCHEMA = [
+    (boxed(box=[[0, 5, 0], [1, 5, 1]]), "$.brushes[1].box: no volume: expected corners that differ in y"),
+    (level({"planes": PLANES[1:]}), "$.brushes[1].planes: unbounded"),
+    (level({"planes": PLANES[:2] * 2}), "$.brushes[1].planes: unbounded"),
+    (level({"planes": [*PLANES, [1, 0, 0, 0]]}), "$.brushes[1].planes: no volume"),
+    (level({"planes": (-np.array(PLANES)).tolist()}), "$.brushes[1].planes: no volume"),
+    (level({"planes": [*PLANES, [0, 0, 0, 1]]}), "$.brushes[1].planes[6]: expected a normal"),
+    (level({"planes": [*PLANES, [1e-300, 0, 0, 1]]}), "$.brushes[1].planes[6]: expected a plane within"),
+    (level({"points": POINTS[:6]}), "$.brushes[1].points: no volume"),
+    (level({"points": POINTS[:2] * 2}), "$.brushes[1].points: no volume"),
+    (boxed(material="#fff8", occluder=True), "$.brushes[1].occluder: expected false"),
+    ({**FULL, **boxed(material="glas")}, "$.brushes[1].material: expected a name from $.materials (did you"),
+    (boxed(material="a/" + "b" * 60), "$.brushes[1].material: the name"),
+    (boxed(box=[[0, 0, 0], [1, 1, float("nan")]]), "$.brushes[1].box[1][2]: expected number"),
+    (boxed(box=[[0, 0, 0], [1, 1, 10**400]]), "$.brushes[1].box[1][2]: number out of range"),
+    (entity(text="\ud800"), "$.entities[0].text: a .bsp cannot store"),
+    (entity(angle=1, Angle=2), "$.entities[0].Angle: this key is given twice"),
+    (level(entities=[{"classname": "worldspawn"}] * 2), "$.entities[1]: expected one worldspawn"),
+    ('{"brushes": [{}, {"box": 1, "box": 2}]}', "$.brushes[1].box: this key is given twice"),
+    ('{"a": {"b": 1, "b": 2}, "a": 3}', "$.a: this key is given twice"),
+    ('/* a\r\nb */ {"brushes": [1 2]}', "line 2, column 21: expecting ',' delimiter"),
+    ('{"brushes": [\n', "line 2, column 1: expecting value, but the file ends"),
+    ('{"brushes": /* [', "line 1, column 13: expecting value"),
+    ("[" * 200_000, "$: lists or objects are nested"),
+    ("1" * 5000, "$: a number has"),
+    ("{\0}\0", "$: the file holds NUL bytes"),
+]
+
+
+@pytest.mark.parametrize(
+    ("document", "message"), MISTAKES + MISTAKES_PAST_THE_SCHEMA, ids=lambda x: str(x)[:30]
+)
+def test_a_mistake_is_placed_and_named(document, message):
+    with pytest.raises(InputError, match=re.escape(f"a.json: {message}")):
+        parse(document)
+
+
+def test_the_schema_rejects_the_same_mistakes():
+    Draft202012Validator.check_schema(SCHEMA.schema)
+    SCHEMA.validate(FULL)
+    assert [message for document, message in MISTAKES if SCHEMA.is_valid(document)] == []
+
+
+def members(value):
+    """Every container in a document, with each of its keys."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from members(value[key])
+
+
+def test_the_schema_and_the_reader_agree_on_mutated_documents():
+    rng, verdicts = random.Random(1), set()
+    values = [None, True, 0, 1.0, 2.5, -1e10, "", "#fff", "a/b", "1 2 3", '"', "\ud800", [], [1, 2, 3], {}]
+    needs_meaning = "no volume|unbounded|a normal|a name from|ud800"
+    for _ in range(600):
+        document = json.loads(json.dumps(FULL))
+        container, key = rng.choice(list(members(document)))
+        if rng.random() < 0.2:
+            del container[key]
+        else:
+            container[key] = rng.choice(values)
+        try:
+            accepted = bool(parse(document))
+        except InputError as error:
+            if re.search(needs_meaning, str(error)):
+                continue
+            accepted = False
+        assert SCHEMA.is_valid(document) == accepted, document
+        verdicts.add(accepted)
+    assert verdicts == {True, False}
+
+
+def test_the_manuals_example_is_read():
+    page = (Path(__file__).parents[2] / "docs/brushes-json.md").read_text()
+    source = parse(re.search(r"```jsonc(.*?)```", page, re.DOTALL)[1])
+    assert np.diff(source.brushes.first_side).tolist() == [6, 6, 5, 5]
