@@ -32,9 +32,10 @@ class Vis(StrEnum):
     FULL = "full"
 
 
+# `readable=False` leaves an unreadable file to the library: that is bad input, not wrong usage.
 File = Annotated[
     Path,
-    typer.Argument(metavar="FILE", help="A .bsp from any Quake 3 compiler, or a map to compile in memory."),
+    typer.Argument(metavar="FILE", readable=False, help="Any Quake 3 .bsp, or a map to compile in memory."),
 ]
 Assets = Annotated[
     list[Path] | None,
@@ -62,7 +63,7 @@ def program(
 
 @app.command("compile")
 def compile_(
-    source: Annotated[Path, typer.Argument(metavar="MAP", help="A brushes .json or a Quake 3 .map.")],
+    source: Annotated[Path, typer.Argument(metavar="MAP", readable=False, help="A .json or a Quake 3 .map.")],
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="OUT.bsp", help="Where to write. By default, beside MAP."),
