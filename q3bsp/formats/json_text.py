@@ -58,7 +58,8 @@ def load_json(data: bytes) -> Any:
             raise JsonMistakeError(member_path(path, key), "this key is given twice")
     except json.JSONDecodeError as error:
         problem = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
-        ending = ", but the file ends" if error.pos == len(text) else ""
+        found = text[error.pos : error.pos + 20].split("\n")[0].rstrip() or text[error.pos : error.pos + 1]
+        ending = f", found {found!r}" if found else ", but the file ends"
         raise JsonMistakeError(f"line {error.lineno}, column {error.colno}", problem + ending) from None
     except RecursionError:
         raise JsonMistakeError("$", "lists or objects are nested far too deeply") from None

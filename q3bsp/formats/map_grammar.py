@@ -24,6 +24,7 @@ MAX_PATCH_SIZE = 31
 _SIDE_SHAPES = CLASSIC_SIDE, VALVE_SIDE, PRIMITIVE_SIDE
 _FLAGS = "nnn"  # May follow any side.
 _PATCH_HEAD = "t(nnnnn)"
+_PLAIN_PAIR = re.compile(rb'"([^"\n]*)"[ \t]*"([^"\n]*)"')
 _TEXT_KINDS = "nwq"
 _KIND_NAMES = {"n": "a number", "t": "a name"}
 
@@ -104,6 +105,16 @@ class _Parser:
         self.outline.entities.append(Entity(tuple(pairs)))
 
     def read_pair(self, expected: str) -> tuple[str, str]:
+        is_quoted = self.tokens.kinds.startswith(b"qq", self.at)
+        plain = is_quoted and _PLAIN_PAIR.match(self.tokens.data, self.tokens.starts.item(self.at))
+        if plain:  # Nearly every pair, of which a map has thousands.
+            self.at += 2
+            key, value = decode(plain[1]), decode(plain[2])
+        else:
+            key, value = self.read_unusual_pair(expected)
+        return key.rstrip(" \t\n"), value.rstrip(" \t\n")
+
+    def read_unusual_pair(self, expected: str) -> tuple[str, str]:
         first = self.at
         self.take("t", expected)
         if self.peek() and self.starts_line(self.at):
@@ -114,7 +125,7 @@ class _Parser:
             self.fail(first, "a quote is missing, or stands inside a key or value")
         if "\n" in value and self.long_quote is None:
             self.long_quote = first + 1
-        return key.rstrip(" \t\n"), value.rstrip(" \t\n")
+        return key, value
 
     def read_primitive(self, primitive: Primitive) -> None:
         self.number = primitive.number

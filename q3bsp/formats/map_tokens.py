@@ -35,7 +35,9 @@ class Tokens:
 
     def spelling(self, token: int) -> bytes:
         """A number, word or quoted text as it is in the file."""
-        return self.spellings(np.array([token]))[0]
+        found = _TEXT.match(self.data, self.starts.item(token))
+        assert found
+        return found[0]
 
     def spellings(self, tokens: Ints) -> list[bytes]:
         match, data = _TEXT.match, self.data

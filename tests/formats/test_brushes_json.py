@@ -155,7 +155,7 @@ MISTAKES_PAST_THE_SCHEMA = [
     (level(entities=[{"classname": "worldspawn"}] * 2), "$.entities[1]: expected one worldspawn"),
     ('{"brushes": [{}, {"box": 1, "box": 2}]}', "$.brushes[1].box: this key is given twice"),
     ('{"a": {"b": 1, "b": 2}, "a": 3}', "$.a: this key is given twice"),
-    ('/* a\r\nb */ {"brushes": [1 2]}', "line 2, column 21: expecting ',' delimiter"),
+    ('/* a\r\nb */ {"brushes": [1 2]}', "line 2, column 21: expecting ',' delimiter, found '2]}'"),
     ('{"brushes": [\n', "line 2, column 1: expecting value, but the file ends"),
     ('{"brushes": /* [', "line 1, column 13: expecting value"),
     ("[" * 200_000, "$: lists or objects are nested"),

@@ -92,6 +92,7 @@ def test_a_patch_is_stored_by_rows():
         MAP.replace("\n", "\r\n"),
         MAP.replace("\n", "\r"),
         MAP.replace("\n", " \t// note\n"),
+        MAP.replace('"classname" "func_door"', "classname /* bare */ func_door"),
         MAP.replace("( ", "(").replace(" )", ")"),
         MAP.replace(" 8 ", " /* eight */ +0.8E1 "),
         MAP.replace("patchDef2", "PATCHDEF2").rstrip() + "\x1a\0",
