@@ -9,7 +9,7 @@ class NoOpenGLError(Q3bspError):
     def __init__(self, cause: object) -> None:
         super().__init__(
             f"drawing needs OpenGL 3.3, which could not be started ({str(cause).rstrip('.')}). "
-            "On Debian or Ubuntu: sudo apt-get install libegl1 libgl1 libgl1-mesa-dri. "
+            "On Debian or Ubuntu: sudo apt-get install libegl1 libgl1 libgl1-mesa-dri libxrender1. "
             "Elsewhere, install Mesa or the driver of your graphics card."
         )
 

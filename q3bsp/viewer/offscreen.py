@@ -23,7 +23,7 @@ class Studio:
         if not 1 <= min(size) <= max(size) <= limit:
             raise InputError(f"a picture's sides must be from 1 to {limit} pixels; got {size[0]}x{size[1]}")
         self._renderer = Renderer(context, world)
-        self._target = context.framebuffer([context.renderbuffer(size)])
+        self._target = context.framebuffer([context.renderbuffer(size)], context.depth_renderbuffer(size))
 
     def render(self, camera: Camera, *, use_pvs: bool = True) -> tuple[Image.Image, FrameStats]:
         stats = self._renderer.draw(self._target, camera, use_pvs=use_pvs)

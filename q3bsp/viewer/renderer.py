@@ -56,43 +56,47 @@ class Renderer:
         use_pvs: bool = True,
         frozen_leaf: int | None = None,
     ) -> FrameStats:
-        """Fill the viewport of `target`. The PVS is that of `frozen_leaf`, or else of the camera's leaf."""
+        """Fill `target`, which has 24 bits of depth. The PVS is `frozen_leaf`'s, or else the camera's."""
         width, height = target.viewport[2:]
         leaf = int(self._world.leaf_at(camera.position))
         cluster = self._world.level.leaves["cluster"][leaf if frozen_leaf is None else frozen_leaf]
         frame = self._culler.cull(camera, width / height, int(cluster) if use_pvs else -1)
 
-        self._clear_canvas(width, height)
-        self._aim(camera, width / height)
-        self._submit(frame)
-        target.use()
-        self._context.enable_only(moderngl.NOTHING)
-        self._blitter.draw(self._canvas.color)
+        canvas = self._double_canvas(width, height) if self._smooth else None
+        framebuffer = canvas.framebuffer if canvas else target
+        framebuffer.use()
+        framebuffer.clear(*BACKGROUND, 1.0)
+        self._aim(camera, *framebuffer.viewport[2:])
+        self._submit(frame, framebuffer)
+        if canvas:
+            target.use()
+            self._context.enable_only(moderngl.NOTHING)
+            self._blitter.draw(canvas.color)
         culler = self._culler
         return FrameStats(
             leaf, frame.leaves, culler.leaves_total, len(frame.indexes) // 3, culler.triangles_total
         )
 
-    def _clear_canvas(self, width: int, height: int) -> None:
-        # Not multisampling, which with LOG_DEPTH takes the depth of an edge from outside its triangle.
-        fits = 4 * width * height <= _MOST_SAMPLES and 2 * max(width, height) <= largest_side(self._context)
-        size = (2 * width, 2 * height) if self._smooth and fits else (width, height)
+    def _double_canvas(self, width: int, height: int) -> "_Canvas | None":
+        """Not multisampling, which with LOG_DEPTH would take an edge's depth from outside its triangle."""
+        size = 2 * width, 2 * height
+        if size[0] * size[1] > _MOST_SAMPLES or max(size) > largest_side(self._context):
+            return None
         if self._canvas.color.size != size:
             self._canvas.release()
             self._canvas = _Canvas(self._context, size)
-        self._canvas.framebuffer.use()
-        self._canvas.framebuffer.clear(*BACKGROUND, 1.0)
+        return self._canvas
 
-    def _aim(self, camera: Camera, aspect: float) -> None:
+    def _aim(self, camera: Camera, width: int, height: int) -> None:
         """The shaders work in offsets from the eye, which stay precise however far away the origin is."""
         eye = np.array(camera.position, np.float32)
         self._program["eye"] = eye.tolist()
         self._program["eye_in_grid"] = (eye % GRID_PERIOD).tolist()
-        self._program["projection"] = camera.projection(aspect).T.ravel().tolist()
-        self._program["pixel_size"] = 2 / self._canvas.color.width
+        self._program["projection"] = camera.projection(width / height).T.ravel().tolist()
+        self._program["pixel_size"] = 2 / width
 
-    def _submit(self, frame: DrawList) -> None:
-        context, framebuffer = self._context, self._canvas.framebuffer
+    def _submit(self, frame: DrawList, framebuffer: moderngl.Framebuffer) -> None:
+        context = self._context
         self._indexes.orphan()  # So as not to wait for the last frame.
         self._indexes.write(frame.indexes)
         context.front_face = "cw"
@@ -112,7 +116,7 @@ def largest_side(context: moderngl.Context) -> int:
 
 
 class _Canvas:
-    """Where the level is drawn before it is scaled to its target."""
+    """Where the level is drawn at twice the size of its target."""
 
     def __init__(self, context: moderngl.Context, size: tuple[int, int]) -> None:
         self.color = context.texture(size, 4)

@@ -31,7 +31,7 @@ def _open_window(title: str) -> tuple["pyglet.window.BaseWindow", moderngl.Conte
         from pyglet.display import get_display
         from pyglet.gl import Config
         from pyglet.window import Window
-    except ImportError as error:
+    except (ImportError, AttributeError) as error:  # The second is how pyglet misses libXrender.
         raise NoOpenGLError(error) from error
     try:
         get_display()
@@ -39,7 +39,7 @@ def _open_window(title: str) -> tuple["pyglet.window.BaseWindow", moderngl.Conte
         raise NoDisplayError from error
     try:
         config = Config(  # type: ignore[abstract]
-            major_version=3, minor_version=3, forward_compatible=True, double_buffer=True
+            major_version=3, minor_version=3, forward_compatible=True, double_buffer=True, depth_size=24
         )
         window = Window(*SIZE, caption=title, resizable=True, visible=False, config=config)
         moderngl.init_context()  # Or moderngl would go on with the last context that it made.

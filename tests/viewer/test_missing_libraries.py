@@ -21,10 +21,10 @@ except Q3bspError as error:
 """
 RENDER = "render_image(hallway([wall(50)]), Camera((0, 0, 0)), (8, 8))[1].triangles_drawn"
 VIEW = "run_viewer(hallway([wall(50)]), 'title')"
-HIDE_LIBGL = """
+HIDE_LIBRARY = """
 import ctypes
 load = ctypes.cdll.LoadLibrary
-ctypes.cdll.LoadLibrary = lambda name: load("libmissing.so" if "GL" in name else name)
+ctypes.cdll.LoadLibrary = lambda name: load("libmissing.so" if {!r} in name else name)
 """
 
 
@@ -48,9 +48,9 @@ def test_a_window_with_no_display_points_to_render():
 
 def test_with_no_opengl_both_say_what_to_install():
     picture = run(RENDER, GLCONTEXT_LINUX_LIBGL="libmissing.so", GLCONTEXT_LINUX_LIBEGL="libmissing.so")
-    for output in (picture, run(VIEW, HIDE_LIBGL)):
+    for output in (picture, *(run(VIEW, HIDE_LIBRARY.format(name)) for name in ("GL", "Xrender"))):
         assert output.startswith("NoOpenGLError")
-        assert "libegl1 libgl1 libgl1-mesa-dri" in output
+        assert "libegl1 libgl1 libgl1-mesa-dri libxrender1" in output
 
 
 def test_the_camera_and_the_errors_import_no_opengl():

@@ -31,6 +31,12 @@ def test_the_view_is_90_degrees_wide_upright_and_not_mirrored():
     assert (pixels[expected].argmax(axis=1) == R).all()
 
 
+def test_a_picture_too_large_to_smooth_is_still_drawn():
+    world = hallway([wall(90, GREEN), wall(50, RED, half=10)], cuts=(-100, 100))
+    image, _ = render_image(world, EYE, (2400, 1000))
+    assert [np.argmax(image.getpixel((x, 500))) for x in (0, 1200, 2399)] == [G, R, G]
+
+
 def test_the_figures_tell_what_was_drawn():
     world = hallway([wall(50), wall(150), wall(250)], sees=np.eye(4, dtype=bool))
     assert render_image(world, EYE, SIZE)[1] == FrameStats(0, 1, 4, 2, 6)

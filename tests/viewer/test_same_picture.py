@@ -1,0 +1,99 @@
+"""The PVS removes work, and nothing that can be seen."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from viewer_levels import Face, hallway, wall
+
+import q3bsp
+from q3bsp.model.level import SurfaceKind
+from q3bsp.viewer.camera import Camera, start_camera
+from q3bsp.viewer.offscreen import open_studio, render_image
+
+SIZE = (160, 90)
+# Where a corner of one face lies on the edge of another, a lone sample can fall between the two.
+CRACK_PIXELS = 2
+
+
+def random_cameras(world, count, rng):
+    leaves = world.level.leaves
+    boxes = rng.choice(leaves["box"][leaves["cluster"] >= 0], 4 * count)
+    eyes = rng.uniform(boxes[:, 0], boxes[:, 1])
+    eyes = eyes[leaves["cluster"][world.leaf_at(eyes)] >= 0][:count]
+    assert len(eyes) == count
+    return [Camera(tuple(eye), rng.uniform(-40, 40), rng.uniform(0, 360)) for eye in eyes]
+
+
+def compare(world, cameras):
+    """The count of pixels that the PVS changes in each view, and the share of triangles that it keeps."""
+    changed, kept, total = [], 0, 0
+    with open_studio(world, SIZE) as studio:
+        for camera in cameras:
+            (culled, some), (whole, every) = studio.render(camera), studio.render(camera, use_pvs=False)
+            changed.append((np.array(culled) != np.array(whole)).any(axis=2).sum())
+            kept, total = kept + some.triangles_drawn, total + every.triangles_drawn
+    return np.array(changed), kept / total
+
+
+def assert_same_pictures(world, cameras, most_kept):
+    changed, kept = compare(world, cameras)
+    assert changed.max() <= CRACK_PIXELS, cameras[changed.argmax()]
+    assert np.count_nonzero(changed) <= len(cameras) // 20
+    assert kept < most_kept
+
+
+def compile_boxes(folder, boxes):
+    brushes = [{"box": [low, high]} | properties for low, high, properties in boxes]
+    (folder / "level.json").write_text(json.dumps({"brushes": brushes}))
+    return q3bsp.compile_map(folder / "level.json")
+
+
+def test_in_the_example_level():
+    world = q3bsp.compile_map(Path(__file__).parents[2] / "maps" / "brushes.json")
+    assert_same_pictures(world, random_cameras(world, 200, np.random.default_rng(0)), most_kept=0.7)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_among_random_walls_glass_and_flush_details(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    boxes = []
+    for axis, side in np.ndindex(3, 2):
+        low, high = [-16, -16, -16], [1040, 1040, 144]
+        (low if side else high)[axis] = high[axis] - 16 if side else 0
+        boxes.append((low, high, {}))
+    for number in range(70):
+        low = np.append(64 * rng.integers(0, 14, 2), 0)
+        high = low + np.append(rng.permutation([32, 64 * rng.integers(2, 6)]), 128)
+        color = "#" + rng.bytes(3).hex()
+        kinds = {"material": color}, {"material": color, "detail": True}, {"material": color + "60"}
+        boxes.append((low.tolist(), np.minimum(high, 1024).tolist(), kinds[max(number % 4 - 1, 0)]))
+    world = compile_boxes(tmp_path, boxes)
+    assert_same_pictures(world, random_cameras(world, 40, rng), most_kept=0.9)
+
+
+def test_surfaces_that_tie_in_depth_keep_their_order():
+    """Both are meshes, which get no layers, and the longer is met first only in a leaf that is hidden."""
+    short, long = (Face([(x, 99, -40), (400, 99, -40), (400, -99, -40), (x, -99, -40)]) for x in (210, 110))
+    short.paint, long.paint = (255, 0, 0, 255), (0, 255, 0, 255)
+    short.kind = long.kind = SurfaceKind.MESH
+    sees = np.ones((4, 4), bool)
+    sees[0, 1] = False
+    changed, _ = compare(hallway([short, long], sees=sees), [Camera((0, 0, 0), 9, 30)])
+    assert changed.tolist() == [0]
+
+
+def test_a_wrong_pvs_would_be_noticed():
+    changed, _ = compare(hallway([wall(350, half=20)], sees=np.eye(4, dtype=bool)), [Camera((0, 0, 0))])
+    assert changed[0] > CRACK_PIXELS
+
+
+def test_a_map_with_no_entities_starts_with_a_view_of_it(tmp_path):
+    ground = ([-256, -256, -16], [256, 256, 0], {"material": "#00ff00"})
+    pillar = ([-32, -32, 0], [32, 32, 160], {"material": "#ff0000"})
+    world = compile_boxes(tmp_path, [ground, pillar])
+    image, _ = render_image(world, start_camera(world.level), SIZE)
+    red, green, _ = (np.array(image) > 100).mean(axis=(0, 1))
+    assert red > 0.01
+    assert green > 0.1
