@@ -9,6 +9,7 @@ from q3bsp.geometry.arrays import F32, F64, I64, U8, U32, Bool, Records, offsets
 from q3bsp.geometry.bezier import tessellate
 from q3bsp.model.level import Level, SurfaceKind
 from q3bsp.model.materials import SurfaceBit
+from q3bsp.viewer.layers import find_layers
 from q3bsp.viewer.palette import OPAQUE, shader_color
 
 GPU_VERTEX = np.dtype(
@@ -16,7 +17,6 @@ GPU_VERTEX = np.dtype(
 )
 PATCH_STEPS = 6  # The same for all patches, so that no crack opens between two.
 MAX_VERTICES = 20_000_000
-_DEEPEST_LAYER = 7
 _FARTHEST = 1e9  # Stands in for the coordinates that are not finite.
 
 
@@ -114,24 +114,10 @@ def _boxes(positions: F32, first_vertex: I64) -> F64:
 
 
 def _layers(surfaces: Records, positions: F32, first_vertex: I64, boxes: F64, blended: Bool) -> I64:
-    """How many other shaders in each surface's plane show in front of it where they overlap.
-
-    The renderer sinks each layer a sliver of a pixel, so that such overlaps do not flicker. See-through
-    shaders are on top, then those with the least extent in the plane: a trim shows on its wall.
-    """
-    layers = np.zeros(len(surfaces), np.int64)
+    """Only flat surfaces can share a plane."""
     normals = np.nan_to_num(surfaces["normal"]).clip(-1, 1).astype(np.float64)
-    is_flat = (surfaces["kind"] == SurfaceKind.PLANAR) & normals.any(axis=1) & (np.diff(first_vertex) > 0)
-    flat = np.flatnonzero(is_flat)
-    if len(flat) == 0:
-        return layers
-    corners = positions[first_vertex[flat]].astype(np.float64)
-    distances = (normals[flat] * (corners - corners[0])).sum(axis=1)
-    planes = np.column_stack([normals[flat] * 1000, distances * 4]).round().astype(np.int64)
-    keys = np.column_stack([planes, ~blended[flat], surfaces["shader"][flat]])
-    coats, coat = np.unique(keys, axis=0, return_inverse=True)  # A coat is one shader in one plane.
-    _, bottom, plane = np.unique(coats[:, :4], axis=0, return_index=True, return_inverse=True)
-    extents = np.bincount(coat.ravel(), np.square(boxes[flat, 1] - boxes[flat, 0]).sum(axis=1))
-    rank = np.lexsort((extents, coats[:, 4], plane.ravel())).argsort() - bottom[plane.ravel()]
-    layers[flat] = np.minimum(rank, _DEEPEST_LAYER)[coat.ravel()]
+    flat = (surfaces["kind"] == SurfaceKind.PLANAR) & normals.any(axis=1) & (np.diff(first_vertex) > 0)
+    points = positions[first_vertex[:-1][flat]].astype(np.float64)
+    layers = np.zeros(len(surfaces), np.int64)
+    layers[flat] = find_layers(normals[flat], points, boxes[flat], surfaces["shader"][flat], blended[flat])
     return layers

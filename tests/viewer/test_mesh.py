@@ -23,6 +23,11 @@ def test_in_one_plane_glass_is_on_top_and_then_the_smaller_surface():
     assert mesh.build_mesh(hallway(faces).level).vertices["layer"][::4].tolist() == [2, 1, 0, 0]
 
 
+def test_surfaces_that_only_meet_at_an_edge_are_not_sunk():
+    faces = [floor(0, 300, GREEN), floor(300, 350, RED), wall(50, RED, half=9), wall(50, half=20, y=29)]
+    assert not mesh.build_mesh(hallway(faces).level).vertices["layer"].any()
+
+
 def test_too_many_vertices_are_refused(monkeypatch):
     monkeypatch.setattr(mesh, "MAX_VERTICES", 7)
     with pytest.raises(InputError, match="8 vertices to draw; the limit is 7"):
