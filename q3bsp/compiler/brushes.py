@@ -36,8 +36,15 @@ class Brushes:
 
     def take(self, which: Ints) -> "Brushes":
         _, faces = select(self.volumes.first_face, which)
-        by_brush = (values[which] for values in (self.source, self.filling, self.occluder, self.detail))
-        return Brushes(self.volumes.take(which), self.material[faces], self.texture[faces], *by_brush)
+        return Brushes(
+            volumes=self.volumes.take(which),
+            material=self.material[faces],
+            texture=self.texture[faces],
+            source=self.source[which],
+            filling=self.filling[which],
+            occluder=self.occluder[which],
+            detail=self.detail[which],
+        )
 
     def moved(self, shifts: F64) -> "Brushes":
         """Each brush moved by its row of `shifts`, taking its texture along."""
@@ -117,9 +124,9 @@ def _sound(source: SourceMap, volumes: Shapes) -> I64:
     areas = np.bincount(volumes.shape_of_face(), volumes.faces.areas(), volumes.total)
     unclosed = reach > FAR / 2
     flat = (np.diff(volumes.first_face) < 4) | (volumes.volumes() <= TOUCH * areas)
-    for brush in np.flatnonzero(~unclosed & (reach > MAX_COORDINATE))[:1]:
+    for brush in np.flatnonzero(~unclosed & (reach > MAX_COORDINATE))[:1].tolist():
         raise out_of_range(source.brush_place(brush))
-    for brush in np.flatnonzero(unclosed | flat):
+    for brush in np.flatnonzero(unclosed | flat).tolist():
         fault = "its sides do not close it" if unclosed[brush] else "it has no volume"
         _log.warning("%s: left out, as %s", source.brush_place(brush), fault)
     return np.flatnonzero(~unclosed & ~flat)

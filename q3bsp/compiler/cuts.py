@@ -2,34 +2,57 @@
 
 import numpy as np
 
+from q3bsp.compiler.brushes import by_material
 from q3bsp.compiler.leaves import Leaves
+from q3bsp.compiler.scene import WORLD, Scene
 from q3bsp.geometry.arrays import F64, I64
+from q3bsp.geometry.boxes import box_around, grown
 from q3bsp.geometry.shapes import Shapes
+from q3bsp.geometry.tolerances import CLEAR_OF_SKIN
+from q3bsp.model.materials import SurfaceBit
 from q3bsp.model.tree import BACK, FRONT, Tree
 from q3bsp.space.sift import sift
 
-_LARGEST_LEAF = 1024.0
-_MOST_CUTS = 1024  # About this many, or one for each leaf: a vast, bare map gets larger leaves instead.
+_SMALL_ENOUGH = 256.0
+# Vis pays for each cut, so they are rationed, and go to the largest leaves first.
+_CUTS = 256
+_LEAVES_PER_FURTHER_CUT = 16
 
 
-def cut_large_leaves(leaves: Leaves, box: F64) -> Leaves:
-    _, leaf, volumes = sift(leaves.tree, Shapes.of_boxes(box[None]), wanted=leaves.empty)
-    largest = _largest_leaf(volumes.boxes())
+def cut_large_leaves(scene: Scene, leaves: Leaves) -> Leaves:
+    """Halve large leaves, again and again, where there is something in them to draw."""
+    _, leaf, volumes = sift(leaves.tree, Shapes.of_boxes(scene.box[None]), wanted=leaves.empty)
+    _, holder, scenery = sift(leaves.tree, _scenery(scene), wanted=leaves.empty, lift=CLEAR_OF_SKIN)
+    cuts_left = _CUTS + len(leaf) // _LEAVES_PER_FURTHER_CUT
     while True:
         boxes = volumes.boxes()
-        large = np.flatnonzero((boxes[:, 1] - boxes[:, 0]).max(1) > largest)
+        size = np.where(np.isin(leaf, holder), (boxes[:, 1] - boxes[:, 0]).max(1), 0)
+        large = np.flatnonzero(size > max(_SMALL_ENOUGH, size.max(initial=0) / 1.5))
+        large = large[np.argsort(-size[large], kind="stable")][:cuts_left]
         if not len(large):
             return leaves
-        new_nodes = len(leaves.tree.planes) + np.arange(len(large))
+        cuts_left -= len(large)
+        place = ~np.arange(len(leaves.empty))  # The child of the tree where each leaf now stands.
+        place[leaf[large]] = len(leaves.tree.planes) + np.arange(len(large))
         leaves = split_leaves(leaves, leaf[large], _halving_planes(boxes[large]))
-        _, leaf, volumes = sift(leaves.tree, volumes.take(large), below=new_nodes)
+        _, leaf, volumes = sift(leaves.tree, volumes, below=place[leaf])
+        _, holder, scenery = sift(leaves.tree, scenery, below=place[holder])
 
 
-def _largest_leaf(boxes: F64) -> float:
-    largest, sizes = _LARGEST_LEAF, boxes[:, 1] - boxes[:, 0]
-    while (np.ceil(sizes / largest).prod(1) - 1).sum() > max(_MOST_CUTS, len(boxes)):
-        largest *= 2
-    return largest
+def _scenery(scene: Scene) -> Shapes:
+    """The world's drawn faces, less the sky, and a box round each of its patches."""
+    volumes = scene.brushes.volumes
+    shows = by_material(
+        scene.source.materials,
+        lambda material: material.drawn and not material.surface_flags & SurfaceBit.SKY,
+    )
+    faces = np.flatnonzero(
+        shows[scene.brushes.material] & (scene.brush_model == WORLD)[volumes.shape_of_face()]
+    )
+    patches = (patch for patch, model in zip(scene.patches, scene.patch_model, strict=True) if model == WORLD)
+    boxes = np.reshape([box_around(patch.controls[:, :, :3]) for patch in patches], (-1, 2, 3))
+    sides = Shapes.flat(volumes.faces.take(faces), volumes.planes[faces])
+    return Shapes.join([sides, Shapes.of_boxes(grown(boxes, 1))])
 
 
 def _halving_planes(boxes: F64) -> F64:

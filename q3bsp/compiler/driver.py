@@ -36,7 +36,7 @@ def compile_source(
     with stage("interior") as advance:
         interior = find_interior(scene, hulls, options.open_world, advance)
     with stage("tree") as advance:
-        leaves = cut_large_leaves(build_leaves(scene, interior, advance), scene.box)
+        leaves = cut_large_leaves(scene, build_leaves(scene, interior, advance))
     with stage("surfaces"):
         surfaces = Surfaces.join([face_surfaces(scene, leaves), patch_surfaces(scene, leaves)])
     with stage("portals"):

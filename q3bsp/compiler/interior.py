@@ -31,7 +31,7 @@ from q3bsp.space.portals import find_portals
 
 _log = logging.getLogger(__name__)
 
-_RULES = Rules(candidates=6, on_plane=EXACT, thinnest_cell=1e-3, balance=0.5)
+_RULES = Rules(candidates=6, on_plane=EXACT, thinnest_cell=1e-3)
 _ABOVE_ORIGIN = np.array([0.0, 0.0, 1.0])  # Entities often stand exactly on the floor.
 _OUT_OF_SKIN = 2 * SKIN * np.array(list(product((-1, 0, 1), repeat=3)))
 

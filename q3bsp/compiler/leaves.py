@@ -23,7 +23,7 @@ from q3bsp.space.order import list_leaves
 from q3bsp.space.sift import leaves_touched, outlines, sift
 
 _RULES = Rules(candidates=32, on_plane=ON_PLANE, thinnest_cell=ON_PLANE)
-_HINT_IMPORTANCE = 8.0
+_HINT_IMPORTANCE = 100.0
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def _along_normals(polygons: Polygons, planes: F64, distance: float) -> Polygons
 
 
 def _without_idle_nodes(tree: Tree, empty: Bool, parts_contents: Bool) -> Leaves:
-    """Join sibling leaves that are both filled, or both empty with nothing but an occluder's plane between."""
+    """Join sibling leaves that are both filled, or both empty and parted by an occluder's plane."""
     children, needed = tree.children.copy(), np.ones(len(tree.children), bool)
     _join_siblings(children, empty, parts_contents, needed)
     children = children[needed]

@@ -98,8 +98,8 @@ class _ShaderTable:
         return np.array(numbers, np.int64)[inverse]
 
     def records(self) -> Records:
-        rows = [(name.encode(errors="surrogateescape"), *flags) for name, *flags in self._numbers]
-        for name, *_ in rows:
+        rows = [(name.encode(errors="surrogateescape"), flags, bits) for name, flags, bits in self._numbers]
+        for name, _, _ in rows:
             if len(name) >= SHADER["name"].itemsize:
                 raise InputError(
                     f"{self._scene.source.name}: the shader name {name.decode(errors='replace')} is longer "
@@ -126,7 +126,7 @@ def _leaf_lumps(scene: Scene, leaves: Leaves, surfaces: Surfaces) -> tuple[Recor
         return items[np.lexsort((items, leaf))].astype(np.int32)
 
     world_brushes = scene.brushes.volumes.take(np.flatnonzero(scene.brush_model == WORLD))
-    leaf_surfaces = lists(*surfaces.listings.T, "first_surface", "surface_count")
+    leaf_surfaces = lists(surfaces.listings[:, 0], surfaces.listings[:, 1], "first_surface", "surface_count")
     leaf_brushes = lists(*leaves_touched(leaves.tree, world_brushes), "first_brush", "brush_count")
     return records, leaf_surfaces, leaf_brushes
 

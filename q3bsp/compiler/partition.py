@@ -1,9 +1,10 @@
 """Splitting the world's box into convex leaves by the planes of faces."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from q3bsp.compiler.splitters import Rules, choose_splitter
 from q3bsp.geometry.arrays import F64, I64, Bool, Records
@@ -60,7 +61,11 @@ def partition(
         if waiting + 2 > len(cells):
             cells = _doubled(cells)
         if state["leaves"][0] + waiting + 2 > len(out.leaf_brush):
-            out = Partition(Tree(*map(_doubled, out.tree)), _doubled(out.node_face), _doubled(out.leaf_brush))
+            out = Partition(
+                Tree(_doubled(out.tree.planes), _doubled(out.tree.children)),
+                _doubled(out.node_face),
+                _doubled(out.leaf_brush),
+            )
         if not _split_cells(pile, cells, state, importance, fillers, rules, out):
             pile = pile.doubled()
     _, nodes, leaves = state[0]
@@ -68,7 +73,7 @@ def partition(
     return Partition(tree, out.node_face[:nodes], out.leaf_brush[:leaves])
 
 
-def _doubled(array: np.typing.NDArray[np.generic]) -> np.typing.NDArray[np.generic]:
+def _doubled(array: NDArray[Any]) -> NDArray[Any]:
     return np.concatenate([array, array])
 
 
@@ -173,7 +178,7 @@ def _better_filler(
     pile: Pile, first: int, end: int, fillers: Fillers, rules: Rules, known: int, tag: int
 ) -> int:
     """The brush of face `tag` if it holds the volume first:end and a solid one is not `known` to."""
-    brush = fillers.of_face[tag]
+    brush: int = fillers.of_face[tag]
     if brush == NO_BRUSH or (known != NO_BRUSH and fillers.is_solid[known]):
         return known
     for side in range(fillers.first_plane[brush], fillers.first_plane[brush + 1]):

@@ -11,6 +11,11 @@ from q3bsp.geometry.vectors import Plane, cross, length, minus, plane_at, xyz
 
 _WITNESSES = 256  # A candidate is tried against at most about this many faces.
 
+# Weights against the share of faces that a plane cuts. Few cuts matter most: each adds leaves and portals.
+_SIZE = 0.02  # The share of the faces' area that lies on the plane.
+_IMBALANCE = 0.06  # How much more of the faces is on one side than on the other.
+_AXIAL = 0.1
+
 
 class Rules(NamedTuple):
     """How carefully to partition."""
@@ -18,10 +23,6 @@ class Rules(NamedTuple):
     candidates: int  # Faces tried at each node.
     on_plane: float  # A face that crosses a plane by less is not cut, and one this near it is used up.
     thinnest_cell: float  # A plane must leave more than this of the cell on each side.
-    size: float = 1.0
-    splits: float = 1.0
-    balance: float = 0.2
-    axial: float = 0.05
 
 
 @helper
@@ -63,11 +64,8 @@ def _score(pile: Pile, first: int, end: int, plane: Plane, importance: F64, rule
         area += size
         area_on_plane += 0.0 if in_front or behind else size
     is_axial = max(abs(plane[0]), abs(plane[1]), abs(plane[2])) == 1
-    return (
-        rules.size * area_on_plane / (area + 1e-9)
-        - (rules.splits * splits + rules.balance * abs(lead)) / witnesses
-        + rules.axial * is_axial
-    )
+    size_on_plane = area_on_plane / (area + 1e-9)
+    return _SIZE * size_on_plane + _AXIAL * is_axial - (splits + _IMBALANCE * abs(lead)) / witnesses
 
 
 @inline

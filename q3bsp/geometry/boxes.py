@@ -9,7 +9,7 @@ _PAIRS_PER_CALL = 1 << 16
 
 
 def grown(boxes: F64, margin: float) -> F64:
-    return boxes + np.array([[-margin], [margin]])
+    return boxes + np.array([[-margin], [margin]], np.float64)
 
 
 def point_boxes(points: F64, margin: float = 0.0) -> F64:

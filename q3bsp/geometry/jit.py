@@ -97,7 +97,9 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 @cache
 def _announce_build() -> None:
-    _log.info("Building kernels for this machine. This takes up to a minute, and happens only once.")
+    _log.info(
+        "Building kernels for this machine. That takes up to a minute, and they are kept for next time."
+    )
 
 
 @cache

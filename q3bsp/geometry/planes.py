@@ -19,4 +19,5 @@ def storable(planes: F64, near: F64) -> F64:
     planes = np.where(points_backwards(planes)[:, None], -planes, planes)
     normals = np.where(np.abs(planes[:, :3]) < _NEGLIGIBLE, 0, planes[:, :3]).astype(np.float32)
     distances = planes[:, 3] + ((normals - planes[:, :3]) * near).sum(1)
-    return np.c_[normals, distances.astype(np.float32)].astype(np.float64) + 0.0  # No negative zeros.
+    rounded = np.column_stack([normals, distances.astype(np.float32)])
+    return rounded.astype(np.float64) + 0.0  # No negative zeros.

@@ -1,0 +1,50 @@
+"""The disk cache, on a copy of the package that the tests may edit."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import q3bsp
+
+PROBE = """
+from q3bsp.geometry.kernel import kernel
+from q3bsp.geometry.vectors import dot
+
+@kernel
+def probe(x):
+    return dot((x, x, x), (1.0, 2.0, 3.0))
+"""
+SCRIPT = "import logging; logging.basicConfig(level='INFO'); from q3bsp.probe import probe; print(probe(1.0))"
+
+
+@pytest.fixture
+def run(tmp_path):
+    shutil.copytree(Path(q3bsp.__file__).parent, tmp_path / "q3bsp")
+    (tmp_path / "q3bsp/probe.py").write_text(PROBE)
+
+    def run(cache="cache"):
+        env = {**os.environ, "Q3BSP_CACHE_DIR": str(tmp_path / cache)}
+        command = [sys.executable, "-c", SCRIPT]
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, check=True)
+        return float(done.stdout), done.stderr
+
+    return run
+
+
+def test_a_kernel_is_built_once_and_again_when_a_module_that_it_calls_changes(run, tmp_path):
+    assert "Building kernels" in run()[1]
+    assert run() == (6, "")
+    vectors = tmp_path / "q3bsp/geometry/vectors.py"
+    vectors.write_text(vectors.read_text().replace("a[1] * b[1] + a[2] * b[2]", "a[1] * b[1] - a[2] * b[2]"))
+    assert run()[0] == 0
+
+
+def test_kernels_run_when_they_cannot_be_kept(run, tmp_path):
+    (tmp_path / "file").touch()
+    result, said = run("file/cache")
+    assert result == 6
+    assert "set Q3BSP_CACHE_DIR" in said
