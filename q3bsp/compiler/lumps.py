@@ -7,7 +7,7 @@ from q3bsp.compiler.leaves import Leaves
 from q3bsp.compiler.scene import WORLD, Scene
 from q3bsp.compiler.surfaces import Surfaces
 from q3bsp.errors import InputError
-from q3bsp.geometry.arrays import F32, F64, I32, I64, Ints, Records, offsets, owners
+from q3bsp.geometry.arrays import F32, F64, I32, I64, Ints, Records, distinct_rows, offsets, owners
 from q3bsp.geometry.boxes import box_around, enclosing_boxes
 from q3bsp.geometry.kernel import kernel
 from q3bsp.geometry.planes import storable
@@ -65,7 +65,7 @@ def pack_level(scene: Scene, hulls: Hulls, leaves: Leaves, surfaces: Surfaces, p
 def _plane_pairs(forward_planes: F64) -> tuple[F32, I64]:
     """Each distinct plane followed by its opposite, and where each of the given ones stands."""
     rows = forward_planes.astype(np.float32)
-    _, first, number = np.unique(rows.view("V16").ravel(), return_index=True, return_inverse=True)
+    first, number = distinct_rows(rows)
     return np.stack([rows[first], 0 - rows[first]], 1).reshape(-1, 4), 2 * number
 
 
@@ -121,9 +121,10 @@ def _leaf_lumps(scene: Scene, leaves: Leaves, surfaces: Surfaces) -> tuple[Recor
     records["box"][leaf] = np.stack([np.floor(boxes[:, 0]), np.ceil(boxes[:, 1])], 1)
 
     def lists(items: I64, leaf: I64, first: str, count: str) -> I32:
-        records[count] = np.bincount(leaf, minlength=len(records))
+        once, _ = distinct_rows(np.c_[leaf, items])
+        records[count] = np.bincount(leaf[once], minlength=len(records))
         records[first] = offsets(records[count])[:-1]
-        return items[np.lexsort((items, leaf))].astype(np.int32)
+        return items[once].astype(np.int32)
 
     world_brushes = scene.brushes.volumes.take(np.flatnonzero(scene.brush_model == WORLD))
     leaf_surfaces = lists(surfaces.listings[:, 0], surfaces.listings[:, 1], "first_surface", "surface_count")

@@ -7,7 +7,7 @@ import numpy as np
 from q3bsp.compiler.leaves import Leaves
 from q3bsp.compiler.scene import WORLD, Scene
 from q3bsp.compiler.surfaces import Surfaces, surface_records, vertex_records
-from q3bsp.geometry.arrays import F64, I64, offsets, owners
+from q3bsp.geometry.arrays import F64, I64, distinct_rows, offsets, owners
 from q3bsp.geometry.boxes import enclosing_boxes, grown, overlapping, point_boxes
 from q3bsp.geometry.components import components
 from q3bsp.geometry.shapes import Shapes
@@ -54,8 +54,7 @@ def _listings(grids: list[F64], leaves: Leaves) -> I64:
     patch_of_box = np.repeat(np.arange(len(grids)), [len(each) for each in boxes])
     volumes = Shapes.of_boxes(grown(np.concatenate([np.empty((0, 2, 3)), *boxes]), _MARGIN))
     box, leaf = leaves_touched(leaves.tree, volumes, wanted=leaves.empty)
-    pairs = np.unique(patch_of_box[box] * len(leaves.empty) + leaf)
-    return np.stack(np.divmod(pairs, len(leaves.empty)), 1)
+    return np.stack([patch_of_box[box], leaf], 1)
 
 
 def _covering_boxes(grid: F64) -> F64:
@@ -91,7 +90,8 @@ def _normals(grid: F64) -> F64:
 def _group_boxes(controls: F64, first_control: I64) -> F64:
     """For each patch, the box of all that touch it in a chain: the engine changes their detail together."""
     patch = owners(first_control)
-    points, point_of_control = np.unique(controls, axis=0, return_inverse=True)
+    first, point_of_control = distinct_rows(controls)
+    points = controls[first]
     near = np.stack(overlapping(*[point_boxes(points, _TOUCHING / 2)] * 2), 1)
     links = np.r_[near, np.c_[point_of_control, len(points) + patch]]
     group = components(len(points) + len(first_control) - 1, links)[len(points) :]

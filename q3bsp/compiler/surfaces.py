@@ -15,7 +15,7 @@ class Surfaces:
     vertices: Records  # VERTEX
     indexes: I32
     model: I64  # By surface.
-    listings: I64  # (n, 2) a surface of the world, and a leaf that it touches
+    listings: I64  # (n, 2) a surface of the world, and a leaf that it touches; pairs may repeat
 
     @staticmethod
     def join(parts: Sequence["Surfaces"]) -> "Surfaces":

@@ -37,3 +37,13 @@ def select(start: Ints, lists: Ints) -> tuple[I64, I64]:
     """Pick from a ragged list: the offsets of the picked lists, and the indices of their items."""
     counts = start[lists + 1] - start[lists]
     return offsets(counts), ranges(start[lists], counts)
+
+
+def distinct_rows(rows: NDArray[np.number]) -> tuple[I64, I64]:
+    """Where each distinct row first stands, and which of those each row is. Faster than np.unique."""
+    order = np.lexsort(rows.T[::-1])
+    is_new = np.ones(len(rows), bool)
+    is_new[1:] = (rows[order[1:]] != rows[order[:-1]]).any(1)
+    number = np.empty(len(rows), np.int64)
+    number[order] = np.cumsum(is_new) - 1
+    return order[is_new], number

@@ -5,7 +5,7 @@ import numpy as np
 from q3bsp.geometry.arrays import F64, I64
 from q3bsp.geometry.kernel import inline, kernel
 from q3bsp.geometry.polygons import Polygons
-from q3bsp.geometry.tolerances import TOUCH
+from q3bsp.geometry.tolerances import IN_LINE
 from q3bsp.geometry.vectors import Vector, cross, dot, length, minus, put, xyz
 
 _SKEW = 0.8191, 0.4703, 0.3286  # Square to no edge that people draw, so that one corner is furthest.
@@ -43,9 +43,9 @@ def _next_corner(points: F64, first: int, end: int, here: Vector, normal: Vector
     for point in range(first, end):
         offset = minus(xyz(points, point), here)
         distance = length(offset)
-        if distance > TOUCH:
+        if distance > IN_LINE:
             left = dot(cross(along, offset), normal) / max(reach, distance)
-            if left > TOUCH or (left >= -TOUCH and distance > reach and dot(along, offset) >= 0):
+            if left > IN_LINE or (left >= -IN_LINE and distance > reach and dot(along, offset) >= 0):
                 best, along, reach = point, offset, distance
     return best
 
@@ -54,5 +54,5 @@ def _next_corner(points: F64, first: int, end: int, here: Vector, normal: Vector
 def _is_among(corners: F64, first: int, end: int, point: Vector) -> bool:
     found = False
     for corner in range(first, end):
-        found |= length(minus(xyz(corners, corner), point)) <= TOUCH
+        found |= length(minus(xyz(corners, corner), point)) <= IN_LINE
     return found

@@ -4,6 +4,7 @@ Nothing here imports numba until a kernel first runs, since that import costs mo
 Compiled code releases the GIL, checks no bounds and cannot allocate: callers pass in every array.
 """
 
+import sys
 from collections.abc import Callable
 from functools import cached_property, update_wrapper
 from typing import Any, ParamSpec, TypeVar, cast
@@ -54,5 +55,5 @@ def inline(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def interpreted(compiled: Callable[P, R]) -> Callable[P, R]:
-    """A kernel as plain Python, for inputs so small that loading numba would be the slow part."""
-    return cast(_Kernel, compiled).function
+    """For inputs so small that loading numba would be the slow part: plain Python, until it is loaded."""
+    return compiled if "numba" in sys.modules else cast(_Kernel, compiled).function

@@ -12,8 +12,14 @@ EXACT = 1e-7
 TOUCH = 1e-4
 """A shape that crosses a plane by less than this only touches it."""
 
+IN_LINE = 0.005
+"""A point this close to the line between its neighbours is no corner."""
+
 ON_PLANE = 0.02
 """A face this close to a plane lies on it. Editors round corners, so flush faces are seldom exactly so."""
+
+WELD = 0.05
+"""Corners of drawn faces that are this close become one."""
 
 SKIN = 0.06
 """Occluders grow by this much in the search for leaks: a crack of 0.1 closes, and one of 0.25 stays open."""

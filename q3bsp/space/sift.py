@@ -60,9 +60,11 @@ def sift(
     return Pieces(source, leaf, Shapes.join([batch.shapes for batch in batches]))
 
 
-def leaves_touched(tree: Tree, shapes: Shapes, *, wanted: Bool | None = None) -> tuple[I64, I64]:
+def leaves_touched(
+    tree: Tree, shapes: Shapes, *, wanted: Bool | None = None, lift: float = 0.0
+) -> tuple[I64, I64]:
     """Like `sift`, but only the source and the leaf of each piece, which takes far less memory."""
-    batches = _batches(tree, shapes, wanted, None, TOUCH, 0.0)
+    batches = _batches(tree, shapes, wanted, None, TOUCH, lift)
     return _landings([Pieces(batch.source, batch.leaf, Shapes.join([])) for batch in batches])
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import moderngl
 import numpy as np
 
+from q3bsp.model.contents import Contents
 from q3bsp.viewer.camera import Camera
 from q3bsp.viewer.culling import Culler, DrawList
 from q3bsp.viewer.mesh import build_mesh
@@ -60,6 +61,9 @@ class Renderer:
         width, height = target.viewport[2:]
         leaf = int(self._world.leaf_at(camera.position))
         cluster = self._world.level.leaves["cluster"][leaf if frozen_leaf is None else frozen_leaf]
+        # Inside detail too, since the faces that it buries are not there to hide anything.
+        if frozen_leaf is None and Contents.OCCLUDER in self._world.contents_at(camera.position):
+            cluster = -1
         frame = self._culler.cull(camera, width / height, int(cluster) if use_pvs else -1)
 
         canvas = self._double_canvas(width, height) if self._smooth else None

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from brush_worlds import compiled_map, map_brush, map_entity, map_room, triangles
+from brush_worlds import compiled, compiled_map, map_brush, map_entity, map_room, shell, triangles
 
 from q3bsp import Contents, InputError
 
@@ -142,3 +142,8 @@ def test_planes_come_in_opposite_pairs_and_nodes_use_the_first(tmp_path):
     assert (level.planes[0::2] == -level.planes[1::2]).all()
     assert (level.planes[0::2, :3] >= 0).all()
     assert not np.any(level.nodes["plane"] % 2)
+
+
+def test_a_json_map_keeps_its_lights():
+    world = compiled(shell((0, 0, 0), (64, 64, 64)), [{"classname": "light", "origin": [32, 32, 32]}])
+    assert [entity.classname for entity in world.level.entities] == ["worldspawn", "light"]

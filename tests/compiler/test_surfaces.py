@@ -72,12 +72,12 @@ def test_texture_coordinates_follow_the_side(tmp_path):
     assert vertices["st"] == pytest.approx(repeats - [1, -1])
 
 
-def test_a_face_with_more_corners_than_a_planar_surface_holds_is_a_mesh():
+def test_a_face_with_more_corners_than_the_engine_allows_is_dealt_into_two_surfaces():
     angles = np.linspace(0, 2 * np.pi, 80, endpoint=False)
     sides = [[np.cos(angle), np.sin(angle), 0, 100] for angle in angles]
     drum = {"planes": [*sides, [0, 0, 1, 50], [0, 0, -1, 0]], "detail": True}
     surfaces = compiled([*shell((-128, -128, 0), (128, 128, 128)), drum]).level.surfaces
-    assert surfaces["vertex_count"][surfaces["kind"] == SurfaceKind.MESH].tolist() == [80]
+    assert sorted(surfaces["vertex_count"][surfaces["normal"][:, 2] == 1]) == [4, 18, 64]
 
 
 def arch(x=0):

@@ -13,8 +13,6 @@ from q3bsp.viewer.camera import Camera, start_camera
 from q3bsp.viewer.offscreen import open_studio, render_image
 
 SIZE = (160, 90)
-# Where a corner of one face lies on the edge of another, a lone sample can fall between the two.
-CRACK_PIXELS = 2
 
 
 def random_cameras(world, count, rng):
@@ -39,8 +37,7 @@ def compare(world, cameras):
 
 def assert_same_pictures(world, cameras, most_kept):
     changed, kept = compare(world, cameras)
-    assert changed.max() <= CRACK_PIXELS, cameras[changed.argmax()]
-    assert np.count_nonzero(changed) <= len(cameras) // 20
+    assert not changed.any(), cameras[changed.argmax()]
     assert kept < most_kept
 
 
@@ -86,7 +83,7 @@ def test_surfaces_that_tie_in_depth_keep_their_order():
 
 def test_a_wrong_pvs_would_be_noticed():
     changed, _ = compare(hallway([wall(350, half=20)], sees=np.eye(4, dtype=bool)), [Camera((0, 0, 0))])
-    assert changed[0] > CRACK_PIXELS
+    assert changed[0] > 2
 
 
 def test_a_map_with_no_entities_starts_with_a_view_of_it(tmp_path):
