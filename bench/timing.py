@@ -2,11 +2,14 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+Q3BSP = [sys.executable, "-m", "q3bsp"]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,20 @@
+"""The example level, with the kernels built and not."""
+
+import tempfile
+from pathlib import Path
+
+from bench.tables import Target
+from bench.timing import Q3BSP, median_run, run
+
+EXAMPLE = Path(__file__).parent.parent / "maps" / "brushes.json"
+
+
+def measure_startup(work: Path) -> list[Target]:
+    command = [*Q3BSP, "compile", str(EXAMPLE), "-o", str(work / "brushes.bsp")]
+    with tempfile.TemporaryDirectory() as empty_cache:
+        first = run(command, {"Q3BSP_CACHE_DIR": empty_cache})
+    run(command)
+    return [
+        Target("`maps/brushes.json`, building the kernels", first.seconds, "s", at_most=45),
+        Target("`maps/brushes.json`, kernels built", median_run(command, 5).seconds, "s", at_most=1.5),
+    ]
