@@ -3,7 +3,7 @@
 Every piece of a sight line is a sight line. So if one runs from S by way of N and M to T, then N sees T and S
 sees M. The pair (S, T) is therefore due for a test only once both of those are known, and its test may use
 only cells known to see both S and T. A test that fails for want of such a cell waits, and runs again when the
-cell qualifies. When a round finds nothing, no sight line is missing, by induction on the cells that it crosses.
+cell qualifies. Once no test is due, no sight line is missing, by induction on the cells that it crosses.
 """
 
 from collections.abc import Iterator
@@ -13,13 +13,18 @@ import numpy as np
 
 from q3bsp.geometry.arrays import U32, U64, Bool
 from q3bsp.geometry.kernel import inline, kernel
-from q3bsp.vis.facing import APART, STACKED, relate
+from q3bsp.vis.casts import signed, unsigned
+from q3bsp.vis.facing import APART, FACING, relate
 from q3bsp.vis.graph import Graph
 from q3bsp.vis.intrinsics import first_bit
 from q3bsp.vis.matrix import add, empty_matrix, has, join
+from q3bsp.vis.rays import LONGEST_PATH, trace
 from q3bsp.vis.search import Workspace, new_workspace, search
+from q3bsp.vis.shaft import line_in_map
 
 _STEPS_A_CALL = 100_000  # About 30 ms.
+BAND = 32  # Sources. It is fixed, since which tests are skipped as settled depends on it.
+_MOST_PAIRS_A_TEST = LONGEST_PATH**2 // 2
 _HEADER = 3  # A waiting test is: its first portal, its last, a count, and that many denied cells.
 
 
@@ -31,6 +36,15 @@ class Knowledge(NamedTuple):
     changed: Bool  # (cells,) whether a row of `fresh` has any bit
 
 
+class Findings(NamedTuple):
+    """What a spell of tests writes."""
+
+    found: U32  # (room, 2) pairs of cells
+    waiting: U32
+    settled: U64  # Row i has what source i of the band has been found to see in this round.
+    path: U32  # Scratch for a ray.
+
+
 class Scratch:
     """One thread's buffers."""
 
@@ -38,40 +52,38 @@ class Scratch:
         cells = len(graph.exits) - 1
         self.work = new_workspace(graph)
         self.targets = empty_matrix(1, cells)
-        self.tests = np.empty((1 << 14, 2), np.uint32)
-        self.found = np.empty((1 << 14, 2), np.uint32)
-        self.waiting = np.empty((1 << 18) + cells, np.uint32)
+        self.tests = np.empty((1 << 16, 2), np.uint32)
+        self.findings = Findings(
+            found=np.empty((2 * _MOST_PAIRS_A_TEST, 2), np.uint32),
+            waiting=np.empty((1 << 18) + cells, np.uint32),
+            settled=empty_matrix(BAND, cells),
+            path=np.empty(LONGEST_PATH, np.uint32),
+        )
 
 
 class Band:
     """The sources first:end and their waiting tests. Bands share nothing that a round writes."""
 
-    def __init__(self, first: int, end: int) -> None:
-        self.first, self.end = first, end
+    def __init__(self, first: int, cells: int) -> None:
+        self.first, self.end = first, min(first + BAND, cells)
         self.waiting = np.empty(0, np.uint32)
 
-    def advance(self, graph: Graph, known: Knowledge, scratch: Scratch) -> Iterator[U32]:
+    def advance(self, graph: Graph, known: Knowledge, scratch: Scratch, *, wake: bool) -> Iterator[U32]:
         """Run the tests that are due. Yields (n, 2) visible pairs after each short spell of work."""
-        woken = np.empty((len(self.waiting) // (_HEADER + 1), 2), np.uint32)
-        kept, count = _wake(graph, known, self.waiting, woken)
-        waiting = [self.waiting[:kept]]
-        settled = empty_matrix(self.end - self.first, len(known.seen))
-        for tests in self._due(graph, known, scratch, woken[:count]):
+        woken = np.empty((len(self.waiting) // (_HEADER + 1) if wake else 0, 2), np.uint32)
+        if wake:
+            kept, count = _wake(graph, known.seen, self.waiting, woken)
+            self.waiting, woken = self.waiting[:kept].copy(), woken[:count]
+        out, waiting = scratch.findings, []
+        for tests in self._due(graph, known, scratch, woken):
             while len(tests):
-                ran, found, used = _run_tests(
-                    graph,
-                    scratch.work,
-                    known.seen,
-                    tests,
-                    self.first,
-                    settled,
-                    scratch.found,
-                    scratch.waiting,
-                )
+                ran, found, used = _run_tests(graph, scratch.work, known.seen, tests, self.first, out)
                 tests = tests[ran:]
-                waiting.append(scratch.waiting[:used].copy())
-                yield scratch.found[:found].copy()
-        self.waiting = np.concatenate(waiting)
+                waiting.append(out.waiting[:used].copy())
+                yield out.found[:found].copy()
+        if waiting:
+            self.waiting = np.concatenate([self.waiting, *waiting])
+            out.settled.fill(0)
 
     def _due(self, graph: Graph, known: Knowledge, scratch: Scratch, woken: U32) -> Iterator[U32]:
         yield woken
@@ -92,7 +104,7 @@ def record(pairs: U32, matrix: U64) -> None:
 
 
 @kernel
-def _wake(graph: Graph, known: Knowledge, waiting: U32, woken: U32) -> tuple[int, int]:
+def _wake(graph: Graph, seen: U64, waiting: U32, woken: U32) -> tuple[int, int]:
     """Move to `woken` the tests that may now enter a cell they were denied, and close up the rest.
 
     Returns the length of what still waits, and the number woken.
@@ -101,10 +113,10 @@ def _wake(graph: Graph, known: Knowledge, waiting: U32, woken: U32) -> tuple[int
     while at < len(waiting):
         first, last, end = waiting[at], waiting[at + 1], at + _HEADER + waiting[at + 2]
         source, target = graph.behind[first], graph.ahead[last]
-        keep = not has(known.seen, source, target)
-        if keep and (known.changed[source] or known.changed[target]):
+        keep = not has(seen, source, target)
+        if keep:
             for i in range(at + _HEADER, end):
-                if has(known.seen, source, waiting[i]) and has(known.seen, target, waiting[i]):
+                if has(seen, source, waiting[i]) and has(seen, target, waiting[i]):
                     woken[count, 0], woken[count, 1] = first, last
                     count += 1
                     keep = False
@@ -131,7 +143,7 @@ def _list_tests(
         listed = count
         if _mark_targets(graph, known, source, targets):
             for word in range(targets.shape[1]):
-                bits = np.int64(targets[0, word] & ~seen[source, word])
+                bits = signed(targets[0, word] & ~seen[source, word])
                 targets[0, word] = 0
                 while bits:
                     target = 64 * word + first_bit(bits)
@@ -155,7 +167,7 @@ def _list_tests(
 
 @inline
 def _mark_targets(graph: Graph, known: Knowledge, source: int, targets: U64) -> bool:
-    """Mark what the source's neighbours newly see, and the neighbours of what it newly sees. False if none."""
+    """Mark what the source's neighbours newly see, and the neighbours of what it newly sees, if any."""
     any_change = known.changed[source]
     for portal in range(graph.exits[source], graph.exits[source + 1]):
         if known.changed[graph.ahead[portal]]:
@@ -164,13 +176,13 @@ def _mark_targets(graph: Graph, known: Knowledge, source: int, targets: U64) -> 
                 targets[0, word] |= known.fresh[graph.ahead[portal], word]
     if known.changed[source]:
         for word in range(targets.shape[1]):
-            bits = np.int64(known.fresh[source, word])
+            bits = signed(known.fresh[source, word])
             while bits:
                 cell = 64 * word + first_bit(bits)
                 bits &= bits - 1
                 for portal in range(graph.exits[cell], graph.exits[cell + 1]):
-                    beyond = np.uint64(graph.ahead[portal])
-                    targets[0, beyond >> np.uint64(6)] |= np.uint64(1) << (beyond & np.uint64(63))
+                    beyond = graph.ahead[portal]
+                    targets[0, beyond >> 6] |= unsigned(1 << (beyond & 63))
     return bool(any_change)
 
 
@@ -182,34 +194,49 @@ def _owns(source: int, target: int) -> bool:
 
 @kernel
 def _run_tests(
-    graph: Graph, work: Workspace, seen: U64, tests: U32, base: int, settled: U64, found: U32, waiting: U32
+    graph: Graph, work: Workspace, seen: U64, tests: U32, base: int, out: Findings
 ) -> tuple[int, int, int]:
-    """Run `tests` for a short while. Returns how many ran, and the lengths of `found` and `waiting`.
+    """Run `tests`, for the band that starts at `base`, for a short while.
 
-    Row i of `settled` holds the targets that source `base + i` has been found to see in this round.
+    Returns how many ran, and the lengths of out.found and out.waiting.
     """
-    ran = hits = used = steps = 0
-    room = len(waiting) - _HEADER - len(seen)
-    while ran < len(tests) and steps < _STEPS_A_CALL and hits < len(found) and used <= room:
+    ran = found = used = steps = 0
+    found_room, waiting_room = len(out.found) - _MOST_PAIRS_A_TEST, len(out.waiting) - _HEADER - len(seen)
+    while ran < len(tests) and steps < _STEPS_A_CALL and found <= found_room and used <= waiting_room:
         first, last = tests[ran, 0], tests[ran, 1]
         ran += 1
         source, target = graph.behind[first], graph.ahead[last]
-        if has(settled, source - base, target):
-            continue
-        relation = relate(graph, first, last)
+        relation = APART if has(out.settled, source - base, target) else relate(graph, first, last)
         if relation == APART:
             continue
-        visible, denied, taken = (
-            (True, 0, 1) if relation == STACKED else search(graph, work, seen, first, last)
-        )
+        if relation != FACING or graph.ahead[first] == graph.behind[last]:
+            found = _note(out, found, base, source, target)
+            continue
+        visible, denied, taken = search(graph, work, seen, first, last)
         steps += taken
         if visible:
-            add(settled, source - base, target)
-            found[hits, 0], found[hits, 1] = source, target
-            hits += 1
+            found = _note(out, found, base, source, target)
+            # The line just clears its corners, so it tends to prove other hard pairs too: a quarter faster.
+            size = trace(graph, first, line_in_map(graph, work.shaft, work.line, first, last), out.path)
+            for i in range(size):
+                for j in range(i):
+                    if not has(seen, out.path[i], out.path[j]):
+                        found = _note(out, found, base, out.path[i], out.path[j])
         elif denied:
-            waiting[used], waiting[used + 1], waiting[used + 2] = first, last, denied
+            out.waiting[used], out.waiting[used + 1], out.waiting[used + 2] = first, last, denied
             for i in range(denied):
-                waiting[used + _HEADER + i] = work.denied[i]
+                out.waiting[used + _HEADER + i] = work.denied[i]
             used += _HEADER + denied
-    return ran, hits, used
+    return ran, found, used
+
+
+@inline
+def _note(out: Findings, found: int, base: int, a: int, b: int) -> int:
+    """Append a visible pair to out.found[:found], unless the band has already. Returns the new length."""
+    source, target = (a, b) if _owns(a, b) else (b, a)
+    if 0 <= source - base < BAND:
+        if has(out.settled, source - base, target):
+            return found
+        add(out.settled, source - base, target)
+    out.found[found, 0], out.found[found, 1] = source, target
+    return found + 1

@@ -12,16 +12,16 @@ _FLAT = 2e-3  # Across a thinner gap, float32 cannot tell which way the lines of
 
 @inline
 def relate(graph: Graph, first: int, last: int) -> int:
-    """APART if no line passes through `first` and then `last`, STACKED if one lies on the other, or FACING."""
+    """APART if no line passes through `first` and then `last`, STACKED if they overlap flat, or FACING."""
     start, corners = graph.start, graph.corners
     low, high = heights(corners, start[last], start[last + 1], plane_at(graph.planes, first))
     if high < HAIR and low < -_FLAT:
         return APART
     nearest, furthest = heights(corners, start[first], start[first + 1], plane_at(graph.planes, last))
     flat = max(high, -low) < _FLAT or max(furthest, -nearest) < _FLAT
-    if flat and high > -HAIR and dot(xyz(graph.planes, first), xyz(graph.planes, last)) > 0.5:
-        if not (_beside(graph, first, last) or _beside(graph, last, first)):
-            return STACKED
+    alike = dot(xyz(graph.planes, first), xyz(graph.planes, last)) > 0.5
+    if flat and alike and not (_beside(graph, first, last) or _beside(graph, last, first)):
+        return STACKED
     return FACING if high > HAIR and nearest < -HAIR else APART
 
 

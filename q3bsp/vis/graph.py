@@ -4,13 +4,15 @@ A line through `a` with unit direction `d` is (d, a x d). An edge is stored with
 that its dot product with a line is positive when the line passes on the edge's inner side.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from q3bsp.geometry.arrays import F64, U32, offsets, owners, select
+from q3bsp.geometry.arrays import F32, F64, U32, offsets, owners, select
 from q3bsp.geometry.kernel import inline
 from q3bsp.geometry.polygons import Polygons
+from q3bsp.geometry.vectors import Vector, cross, dot, minus, times
 from q3bsp.model.tree import BACK, FRONT, Portals
 from q3bsp.vis.outlines import outline_portals
 from q3bsp.vis.tolerances import HAIR
@@ -38,7 +40,7 @@ class Graph(NamedTuple):
 
 
 @inline
-def six(rows: F64, i: int) -> Six:
+def six(rows: F32 | F64, i: int) -> Six:
     return rows[i, 0], rows[i, 1], rows[i, 2], rows[i, 3], rows[i, 4], rows[i, 5]
 
 
@@ -47,6 +49,15 @@ def side(edge: Six, line: Six) -> float:
     """The distance at which `line` passes inside `edge`, times the sine of the angle between them."""
     near = edge[0] * line[0] + edge[1] * line[1] + edge[2] * line[2]
     return near + (edge[3] * line[3] + edge[4] * line[4] + edge[5] * line[5])
+
+
+@inline
+def line_through(a: Vector, b: Vector) -> Six:
+    """All zeros if the points coincide."""
+    along = minus(b, a)
+    along = times(along, 1 / math.sqrt(dot(along, along) + 1e-12))
+    moment = cross(a, along)
+    return along[0], along[1], along[2], moment[0], moment[1], moment[2]
 
 
 def build_graph(portals: Portals, cells: int) -> Graph:

@@ -44,7 +44,7 @@ def tile(values: Four) -> Lanes:
 
 def only(index: int) -> Lanes:
     """1 in one lane, 0 in the rest."""
-    return (np.arange(LANES) == index).astype(np.float32)
+    return np.array(np.arange(LANES) == index, np.float32)
 
 
 def lane(lanes: Lanes, index: int) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 
 from q3bsp.geometry.arrays import U8, U64
 from q3bsp.geometry.kernel import inline
+from q3bsp.vis.casts import signed, unsigned
 from q3bsp.vis.intrinsics import set_bit
 
 
@@ -18,8 +19,8 @@ def as_bytes(matrix: U64) -> U8:
 
 @inline
 def has(matrix: U64, row: int, cell: int) -> bool:
-    bit = np.uint64(cell)  # Unsigned indices spare numba's test for negative ones.
-    return bool(matrix[np.uint64(row), bit >> np.uint64(6)] >> (bit & np.uint64(63)) & np.uint64(1))
+    word = matrix[unsigned(row), unsigned(cell >> 6)]
+    return bool(signed(word) >> (cell & 63) & 1)
 
 
 @inline

@@ -13,8 +13,18 @@ from q3bsp.geometry.kernel import helper, inline
 from q3bsp.geometry.vectors import dot, lerp, minus, put, xyz
 from q3bsp.vis.intrinsics import LANES
 from q3bsp.vis.shaft import join_corners
-from q3bsp.vis.simplex import FEASIBLE, Tableaux, begin, is_line, new_tableaux, restore, witness
-from q3bsp.vis.stack import NO_CONFLICT, NO_EDGE, most_violated
+from q3bsp.vis.simplex import (
+    FEASIBLE,
+    INSIDE,
+    Tableaux,
+    begin,
+    is_line,
+    keep_witness,
+    new_tableaux,
+    solve,
+    witness,
+)
+from q3bsp.vis.stack import NO_CONFLICT, Stack, most_violated
 
 # Past either limit, the mix is taken for a line.
 _MOST_HALVINGS = 24
@@ -37,10 +47,10 @@ def new_pieces() -> Pieces:
 
 
 @helper
-def refine(pieces: Pieces, corners: F64, edges: F32, size: int) -> tuple[int, int]:
-    """The conflict among edges[:size] that excludes every line between `corners`, or NO_CONFLICT.
+def refine(pieces: Pieces, corners: F64, stack: Stack, size: int, line: F32) -> tuple[int, int]:
+    """The conflict among `size` stacked edges that excludes every line between `corners`, or NO_CONFLICT.
 
-    Also returns the number of pieces tried.
+    Also returns the number of pieces tried. The last mix that passed is written to `line`.
     """
     for i in range(8):
         put(pieces.corners, i, xyz(corners, i))
@@ -53,14 +63,15 @@ def refine(pieces: Pieces, corners: F64, edges: F32, size: int) -> tuple[int, in
         pieces.halvings[top] = pieces.halvings[top + 1] = pieces.halvings[top] + 1
         top += 1
         while True:
-            join_corners(pieces.corners, 8 * top, pieces.lines)
+            piece = pieces.corners[8 * top :]
+            join_corners(piece, pieces.lines)
             begin(pieces.tableaux, pieces.lines)
-            edge = most_violated(edges, 0, size, witness(pieces.tableaux, 0))
-            if edge == NO_EDGE:
-                return NO_CONFLICT, tried
-            answer = restore(pieces.tableaux, 0, pieces.lines, edges, size, edge)
-            if answer == FEASIBLE and is_line(witness(pieces.tableaux, 1)):
-                return NO_CONFLICT, tried
+            edge = most_violated(stack.lines, 0, size, witness(pieces.tableaux, 0), INSIDE)
+            answer = solve(pieces.tableaux, 0, pieces.lines, piece, stack, size, edge)
+            if answer == FEASIBLE:
+                keep_witness(pieces.tableaux, 1, line)
+                if is_line(witness(pieces.tableaux, 1)):
+                    return NO_CONFLICT, tried
             if answer <= FEASIBLE:
                 break
             conflict |= answer

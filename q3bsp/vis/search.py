@@ -8,14 +8,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q3bsp.geometry.arrays import I64, U32, U64, Records
+from q3bsp.geometry.arrays import F32, I64, U32, U64, Records
 from q3bsp.geometry.kernel import inline
+from q3bsp.vis.casts import index, signed
 from q3bsp.vis.dead_ends import EMPTY, DeadEnds, learn, new_dead_ends, recall
 from q3bsp.vis.graph import Graph
 from q3bsp.vis.matrix import has
 from q3bsp.vis.refine import Pieces, new_pieces, refine
 from q3bsp.vis.shaft import MISSED, Shaft, cutting_edges, lies_between, new_shaft, open_shaft
-from q3bsp.vis.simplex import FEASIBLE, Tableaux, begin, is_line, new_tableaux, restore, witness
+from q3bsp.vis.simplex import (
+    FEASIBLE,
+    INSIDE,
+    Tableaux,
+    begin,
+    is_line,
+    keep_witness,
+    new_tableaux,
+    solve,
+    witness,
+)
 from q3bsp.vis.stack import (
     CAPACITY,
     NO_CONFLICT,
@@ -48,17 +59,16 @@ class Workspace(NamedTuple):
     cuts: Records  # (portals,) _CUT
     on_route: I64  # (cells,) marks
     was_denied: I64  # (cells,) marks
-    denied: (
-        U32  # (cells,) those that the last search would have entered, had they been known to see both ends
-    )
+    denied: U32  # (cells,) those that the last search kept out of, as not known to see both ends
+    line: F32  # (6,) the last line found, in the units of its shaft
     searches: I64  # (1,) how many there have been
 
 
 def new_workspace(graph: Graph) -> Workspace:
-    cells = len(graph.exits) - 1
+    cells, shaft = len(graph.exits) - 1, new_shaft(graph)
     return Workspace(
-        shaft=new_shaft(graph),
-        stack=new_stack(graph),
+        shaft=shaft,
+        stack=new_stack(graph, shaft),
         tableaux=new_tableaux(CAPACITY + 2),  # A route takes a new slot only for a new edge.
         pieces=new_pieces(),
         dead_ends=new_dead_ends(cells),
@@ -67,6 +77,7 @@ def new_workspace(graph: Graph) -> Workspace:
         on_route=np.zeros(cells, np.int64),
         was_denied=np.zeros(cells, np.int64),
         denied=np.zeros(cells, np.uint32),
+        line=np.zeros(6, np.float32),
         searches=np.zeros(1, np.int64),
     )
 
@@ -75,28 +86,29 @@ def new_workspace(graph: Graph) -> Workspace:
 def search(graph: Graph, work: Workspace, seen: U64, first: int, last: int) -> tuple[bool, int, int]:
     """Look for a line through portals `first` and `last`, by way of cells that see the cells beyond both.
 
+    The portals must face each other and not belong to one cell.
+
     Returns whether there may be one, how many cells it wrote to work.denied, and the steps that it took.
     """
     shaft, stack, tableaux = work.shaft, work.stack, work.tableaux
     source, target, goal = graph.behind[first], graph.ahead[last], graph.behind[last]
-    if graph.ahead[first] == goal:
-        return True, 0, 1
     work.searches[0] += 1
     mark = work.searches[0]
+    for k in range(6):  # What the thread did before must not show, even if this search gives up.
+        work.line[k] = 0
 
     size = 0
     loose = open_shaft(graph, shaft, first, last)
     begin(tableaux, shaft.lines)
-    for end in range(2):
+    for end, portal in enumerate((first, last)):
         if loose[end]:
-            portal = last if end else first
-            size = push(graph, shaft, stack, size, portal, max(cutting_edges(graph, shaft, portal), 0))
+            size = push(graph, stack, size, portal, max(cutting_edges(graph, shaft, portal), 0))
     always_stacked = (1 << size) - 1
 
     depth = slot = blamed = denied = 0
     steps, learnt = 1, EMPTY
-    cell = np.int64(graph.ahead[first])
-    next_exit = np.int64(graph.exits[cell])
+    cell = signed(graph.ahead[first])
+    next_exit = signed(graph.exits[cell])
     work.on_route[cell] = mark
     while steps < MOST_STEPS:
         if next_exit == graph.exits[cell + 1]:  # Every exit failed: remember why, and back up.
@@ -112,12 +124,12 @@ def search(graph: Graph, work: Workspace, seen: U64, first: int, last: int) -> t
             blamed = blamed & (1 << size) - 1 | stop["blamed"]
             continue
 
-        portal = np.uint32(next_exit)
+        portal = index(next_exit)
         next_exit += 1
         ahead, cut = graph.ahead[portal], work.cuts[portal]
         if cut["search"] != mark:
             cut["search"], cut["edges"] = mark, MISSED
-            if ahead == source or ahead == target or work.was_denied[ahead] == mark:
+            if ahead in (source, target) or work.was_denied[ahead] == mark:
                 continue
             if not lies_between(graph, shaft, portal):
                 continue
@@ -134,14 +146,14 @@ def search(graph: Graph, work: Workspace, seen: U64, first: int, last: int) -> t
 
         steps += 1
         before, next_slot = size, slot
-        size = push(graph, shaft, stack, size, portal, cut["edges"])
+        size = push(graph, stack, size, portal, cut["edges"])
         conflict = recall(work.dead_ends, mark, ahead, stack)
         if conflict == NO_CONFLICT:
             conflict = opposed(stack, before, size)
         if conflict == NO_CONFLICT:
-            edge = most_violated(stack.lines, before if depth else 0, size, witness(tableaux, slot))
+            edge = most_violated(stack.lines, before if depth else 0, size, witness(tableaux, slot), INSIDE)
             if edge != NO_EDGE:
-                answer = restore(tableaux, slot, shaft.lines, stack.lines, size, edge)
+                answer = solve(tableaux, slot, shaft.lines, shaft.corners, stack, size, edge)
                 if answer > FEASIBLE:
                     conflict = answer
                 elif answer == FEASIBLE:
@@ -151,8 +163,9 @@ def search(graph: Graph, work: Workspace, seen: U64, first: int, last: int) -> t
                 break
             conflict = (1 << size) - 1
         if conflict == NO_CONFLICT and ahead == goal:
+            keep_witness(tableaux, next_slot, work.line)
             if not is_line(witness(tableaux, next_slot)):
-                conflict, pieces = refine(work.pieces, shaft.corners, stack.lines, size)
+                conflict, pieces = refine(work.pieces, shaft.corners, stack, size, work.line)
                 steps += pieces
             if conflict == NO_CONFLICT:
                 break
@@ -164,8 +177,8 @@ def search(graph: Graph, work: Workspace, seen: U64, first: int, last: int) -> t
         stop = work.route[depth]
         stop["cell"], stop["next_exit"], stop["slot"] = cell, next_exit, slot
         stop["size"], stop["blamed"] = before, blamed
-        depth, cell, slot, blamed = depth + 1, np.int64(ahead), next_slot, 0
-        next_exit = np.int64(graph.exits[cell])
+        depth, cell, slot, blamed = depth + 1, signed(ahead), next_slot, 0
+        next_exit = signed(graph.exits[cell])
         work.on_route[cell] = mark
     pop(stack, size, 0)
     return True, 0, steps

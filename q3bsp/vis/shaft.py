@@ -15,13 +15,28 @@ import numpy as np
 
 from q3bsp.geometry.arrays import F32, F64
 from q3bsp.geometry.kernel import helper, inline
-from q3bsp.geometry.vectors import Plane, cross, dot, flipped, height, minus, plane_at, plus, put, times, xyz
-from q3bsp.vis.graph import Graph, Six, side, six
+from q3bsp.geometry.vectors import (
+    Plane,
+    Vector,
+    cross,
+    dot,
+    flipped,
+    height,
+    length,
+    lerp,
+    minus,
+    plane_at,
+    plus,
+    put,
+    times,
+    xyz,
+)
+from q3bsp.vis.casts import signed, single
+from q3bsp.vis.graph import Graph, Six, line_through, six
 from q3bsp.vis.intrinsics import (
     LANES,
     Lanes,
     at_least,
-    first_bit,
     highest,
     load,
     lowest,
@@ -31,12 +46,13 @@ from q3bsp.vis.intrinsics import (
     tile,
 )
 from q3bsp.vis.quads import clip, grow_to_quad
-from q3bsp.vis.rays import line_through
-from q3bsp.vis.tolerances import HAIR
+from q3bsp.vis.tolerances import HAIR, TOUCH
+from q3bsp.vis.touching import touches_edge
 
 RADIUS = 2048.0  # Of every shaft, in its own units.
-MARGIN = np.float32(RADIUS * 2.0**-21)  # Eight float32 roundings: a line this far outside an edge passes.
+MARGIN = single(RADIUS * 2.0**-21)  # Eight float32 roundings: a smaller `side` may have either sign.
 MISSED = -1
+_NUDGE = 4e-3  # In the shaft's units: more than rounding, and less than a witness has to spare.
 _MOST_EDGES = 62  # Of one portal, to fit a mask. Leaving out the rest only lets more through.
 
 
@@ -79,14 +95,14 @@ def open_shaft(graph: Graph, shaft: Shaft, first: int, last: int) -> tuple[bool,
     shaft.frame[0], shaft.frame[1], shaft.frame[2], shaft.frame[3] = origin[0], origin[1], origin[2], scale
     for i in range(8):
         put(shaft.corners, i, times(minus(xyz(shaft.ends, i), origin), scale))
-    join_corners(shaft.corners, 0, shaft.lines)
+    join_corners(shaft.corners, shaft.lines)
     return loose_first, loose_last
 
 
 @inline
 def _bound_end(graph: Graph, shaft: Shaft, portal: int, plane: Plane, at: int) -> bool:
     """Bound the part of `portal` in front of `plane` by ends[at:at + 4]. True if the bound is loose."""
-    first, end = np.int64(graph.start[portal]), np.int64(graph.start[portal + 1])
+    first, end = signed(graph.start[portal]), signed(graph.start[portal + 1])
     if heights(graph.corners, first, end, plane)[0] < -HAIR:
         size = clip(graph.corners, first, end, plane, shaft.ring)
         if grow_to_quad(shaft.ring, size, xyz(graph.planes, portal)):
@@ -104,16 +120,16 @@ def _column(corners: F64, at: int, axis: int) -> tuple[float, float, float, floa
 
 
 @inline
-def join_corners(corners: F64, at: int, lines: F32) -> None:
-    """Write the 16 lines from corners[at:at + 4] to corners[at + 4:at + 8]."""
+def join_corners(corners: F64, lines: F32) -> None:
+    """Write the 16 lines from corners[:4] to corners[4:8]."""
     x, y, z = (
-        repeat(_column(corners, at, 0)),
-        repeat(_column(corners, at, 1)),
-        repeat(_column(corners, at, 2)),
+        repeat(_column(corners, 0, 0)),
+        repeat(_column(corners, 0, 1)),
+        repeat(_column(corners, 0, 2)),
     )
-    dx = tile(_column(corners, at + 4, 0)) - x
-    dy = tile(_column(corners, at + 4, 1)) - y
-    dz = tile(_column(corners, at + 4, 2)) - z
+    dx = tile(_column(corners, 4, 0)) - x
+    dy = tile(_column(corners, 4, 1)) - y
+    dz = tile(_column(corners, 4, 2)) - z
     size = sqrt(dx * dx + dy * dy + dz * dz + 1e-6)  # Ends that share a corner leave a lane of zeros.
     shrink = repeat((1.0, 1.0, 1.0, 1.0)) / size
     dx, dy, dz = dx * shrink, dy * shrink, dz * shrink
@@ -128,19 +144,16 @@ def join_corners(corners: F64, at: int, lines: F32) -> None:
 @inline
 def combine(rows: F32, at: int, factors: Six) -> Lanes:
     """The sum of rows[at:at + 6], each times its factor: `side` for 16 lines, or 16 edges, at once."""
-    near = load(rows, at) * factors[0] + load(rows, at + 1) * factors[1] + load(rows, at + 2) * factors[2]
-    return (
-        near
-        + load(rows, at + 3) * factors[3]
-        + load(rows, at + 4) * factors[4]
-        + load(rows, at + 5) * factors[5]
-    )
+    total = load(rows, at) * factors[0]
+    for k in range(1, 6):
+        total = total + load(rows, at + k) * factors[k]
+    return total
 
 
 @inline
-def local_edge(graph: Graph, shaft: Shaft, edge: int) -> Six:
+def local_edge(lines: F64, frame: F64, edge: int) -> Six:
     """A row of graph.lines in the shaft's units."""
-    line, frame = six(graph.lines, edge), shaft.frame
+    line = six(lines, edge)
     shift = cross((frame[0], frame[1], frame[2]), (line[3], line[4], line[5]))
     moment = times(minus((line[0], line[1], line[2]), shift), frame[3])
     return moment[0], moment[1], moment[2], line[3], line[4], line[5]
@@ -151,27 +164,16 @@ def cutting_edges(graph: Graph, shaft: Shaft, portal: int) -> int:
     """A mask of the edges of `portal` that cut the shaft, or MISSED if no line of the shaft goes through."""
     mask, first = 0, graph.start[portal]
     for i in range(first, min(graph.start[portal + 1], first + _MOST_EDGES)):
-        sides = combine(shaft.lines, 0, local_edge(graph, shaft, graph.edges[i]))
+        edge = local_edge(graph.lines, shaft.frame, graph.edges[i])
+        sides = combine(shaft.lines, 0, edge)
         most = highest(sides)
-        if most < MARGIN:
-            if most < -MARGIN:
-                return MISSED
-            if _only_touches(shaft.ends, six(graph.lines, graph.edges[i]), at_least(sides, -MARGIN)):
-                return MISSED
-        mask |= np.int64(lowest(sides) < -MARGIN) << (i - first)
+        if most < MARGIN and (
+            most < -MARGIN
+            or touches_edge(shaft.corners, edge, at_least(sides, -MARGIN), TOUCH * shaft.frame[3])
+        ):
+            return MISSED
+        mask |= signed(lowest(sides) < -MARGIN) << (i - first)
     return mask
-
-
-@helper
-def _only_touches(ends: F64, edge: Six, lanes: int) -> bool:
-    """Whether none of these lanes passes inside `edge`, asked in float64 where float32 cannot tell."""
-    while lanes:
-        lane = first_bit(lanes)
-        lanes &= lanes - 1
-        a, b = xyz(ends, lane >> 2), xyz(ends, 4 + (lane & 3))
-        if dot(minus(b, a), minus(b, a)) > HAIR * HAIR and side(edge, line_through(a, b)) > HAIR / 10:
-            return False
-    return True
 
 
 @inline
@@ -183,3 +185,22 @@ def lies_between(graph: Graph, shaft: Shaft, portal: int) -> bool:
         return False
     low, high = heights(shaft.ends, 4, 8, plane)
     return not (high < HAIR and low < -HAIR)
+
+
+@inline
+def line_in_map(graph: Graph, shaft: Shaft, mix: F32, first: int, last: int) -> Six:
+    """A line of the shaft in map units, moved off the rims of the ends, where the simplex leaves it."""
+    along, moment = times((mix[0], mix[1], mix[2]), 1.0), times((mix[3], mix[4], mix[5]), 1.0)
+    point = times(cross(along, moment), 1 / (dot(along, along) * shaft.frame[3]))
+    point = plus(point, (shaft.frame[0], shaft.frame[1], shaft.frame[2]))
+    a = _crossing(shaft, 0, plane_at(graph.planes, first), point, along)
+    return line_through(a, _crossing(shaft, 4, plane_at(graph.planes, last), point, along))
+
+
+@helper
+def _crossing(shaft: Shaft, at: int, plane: Plane, point: Vector, along: Vector) -> Vector:
+    hit = minus(point, times(along, height(plane, point) / dot((plane[0], plane[1], plane[2]), along)))
+    middle = (0.0, 0.0, 0.0)
+    for i in range(at, at + 4):
+        middle = plus(middle, times(xyz(shaft.ends, i), 1 / 4))
+    return lerp(hit, middle, _NUDGE / max(length(minus(middle, hit)) * shaft.frame[3], _NUDGE))

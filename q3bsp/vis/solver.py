@@ -12,15 +12,16 @@ from q3bsp.errors import InputError
 from q3bsp.geometry.arrays import U8, U32, U64
 from q3bsp.model.tree import Portals
 from q3bsp.progress import Progress, no_progress
-from q3bsp.vis.closure import Band, Knowledge, Scratch, record
+from q3bsp.vis.closure import BAND, Band, Knowledge, Scratch, record
 from q3bsp.vis.graph import Graph, build_graph
 from q3bsp.vis.matrix import as_bytes, empty_matrix
-from q3bsp.vis.rays import LONGEST_PATH, shoot_rays
+from q3bsp.vis.rays import shoot_rays
 from q3bsp.vis.workers import Workers
 
 STAGE = "visibility"
 _PORTALS_A_TASK = 128
-_SOURCES_A_BAND = 32
+# Waiting tests sleep until a round finds this share of the best round's pairs, or they would run many times.
+_WAKE_BELOW = 0.1
 # Nobody knows how many rounds there will be, but each tends to be this share of the work that is left.
 _SEEDING_SHARE, _ROUND_SHARE = 0.15, 0.25
 
@@ -28,9 +29,10 @@ _SEEDING_SHARE, _ROUND_SHARE = 0.15, 0.25
 def compute_visibility(
     portals: Portals, cells: int, *, threads: int = 1, progress: Progress = no_progress
 ) -> U8:
-    """The symmetric (cells, ceil(cells / 8)) matrix of bits, lowest first, of convex cells that may see each other.
+    """Which convex cells may see each other, as a symmetric (cells, ceil(cells / 8)) matrix of bits.
 
-    Every cell sees itself and its neighbours. The result is the same at any number of threads.
+    The lowest bit comes first. Every cell sees itself and its neighbours. The result is the same at any
+    number of threads.
     """
     _check(portals, cells)
     progress(STAGE, 0.0)
@@ -57,9 +59,7 @@ def _seed(graph: Graph, seen: U64, workers: Workers[Scratch], report: Callable[[
     portals = len(graph.ahead)
 
     def shoot(first: int, scratch: Scratch) -> Iterator[None]:
-        shoot_rays(
-            graph, first, min(first + _PORTALS_A_TASK, portals), np.empty(LONGEST_PATH, np.uint32), seen
-        )
+        shoot_rays(graph, first, min(first + _PORTALS_A_TASK, portals), scratch.findings.path, seen)
         yield
 
     workers.run(shoot, range(0, portals, _PORTALS_A_TASK), report)
@@ -68,17 +68,25 @@ def _seed(graph: Graph, seen: U64, workers: Workers[Scratch], report: Callable[[
 def _close(graph: Graph, seen: U64, workers: Workers[Scratch], report: Callable[[float], None]) -> None:
     """Add to `seen` until no sight line is missing. Stopped any earlier, it would hide what can be seen."""
     cells = len(seen)
-    bands = [Band(first, min(first + _SOURCES_A_BAND, cells)) for first in range(0, cells, _SOURCES_A_BAND)]
+    bands = [Band(first, cells) for first in range(0, cells, BAND)]
     known = Knowledge(seen, fresh=seen, changed=np.ones(cells, np.bool_))
     fresh = empty_matrix(cells, cells)
-    left = 1.0
+    left, best, wake = 1.0, 0, False
 
     def advance(band: Band, scratch: Scratch) -> Iterator[U32]:
-        return band.advance(graph, known, scratch)
+        return band.advance(graph, known, scratch, wake=wake)
 
-    while known.changed.any():
-        found = workers.run(advance, bands, lambda done: report(1 - left * (1 - done * _ROUND_SHARE)))
+    def report_round(done: float) -> None:
+        report(1 - left * (1 - done * _ROUND_SHARE))
+
+    while True:
+        found = workers.run(advance, bands, report_round)
+        count = sum(map(len, found))
+        if wake and not count:
+            return
         left *= 1 - _ROUND_SHARE
+        best = count if wake else max(best, count)
+        wake = count <= best * _WAKE_BELOW
         if known.fresh is fresh:
             fresh[known.changed] = 0
         known = Knowledge(seen, fresh, np.zeros(cells, np.bool_))

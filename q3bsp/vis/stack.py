@@ -9,44 +9,46 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from q3bsp.geometry.arrays import F32, U32
+from q3bsp.geometry.arrays import F32, F64, U32
 from q3bsp.geometry.kernel import inline
-from q3bsp.vis.graph import Graph, Six, side
+from q3bsp.vis.casts import unsigned
+from q3bsp.vis.graph import Graph, Six, side, six
 from q3bsp.vis.intrinsics import first_bit
-from q3bsp.vis.shaft import MARGIN, Shaft, local_edge
+from q3bsp.vis.shaft import Shaft, local_edge
 
 CAPACITY = 62  # To fit a mask. Leaving out further edges only lets more through.
 NO_CONFLICT = -1
 NO_EDGE = -1
-_VIOLATED = np.float32(-2 * MARGIN)
 
 
 class Stack(NamedTuple):
     edges: U32  # (CAPACITY,) rows of graph.lines
     lines: F32  # (CAPACITY, 8) the same in the shaft's units, padded
     height: NDArray[np.int8]  # (distinct,) where each row of graph.lines stands, or NO_EDGE
+    source: F64  # graph.lines
+    frame: F64  # shaft.frame
 
 
-def new_stack(graph: Graph) -> Stack:
+def new_stack(graph: Graph, shaft: Shaft) -> Stack:
     height = np.full(len(graph.lines), NO_EDGE, np.int8)
-    return Stack(np.zeros(CAPACITY, np.uint32), np.zeros((CAPACITY, 8), np.float32), height)
+    edges, lines = np.zeros(CAPACITY, np.uint32), np.zeros((CAPACITY, 8), np.float32)
+    return Stack(edges, lines, height, graph.lines, shaft.frame)
 
 
 @inline
 def stacked(lines: F32, height: int) -> Six:
-    i = np.uint64(height)
-    return lines[i, 0], lines[i, 1], lines[i, 2], lines[i, 3], lines[i, 4], lines[i, 5]
+    return six(lines, unsigned(height))
 
 
 @inline
-def push(graph: Graph, shaft: Shaft, stack: Stack, size: int, portal: int, mask: int) -> int:
+def push(graph: Graph, stack: Stack, size: int, portal: int, mask: int) -> int:
     """Stack those edges of `portal` that are in `mask` and not stacked yet. Returns the new size."""
     while mask and size < CAPACITY:
         edge = graph.edges[graph.start[portal] + first_bit(mask)]
         mask &= mask - 1
         if stack.height[edge] == NO_EDGE:
             stack.height[edge], stack.edges[size] = size, edge
-            line = local_edge(graph, shaft, edge)
+            line = local_edge(stack.source, stack.frame, edge)
             for k in range(6):
                 stack.lines[size, k] = line[k]
             size += 1
@@ -71,9 +73,9 @@ def opposed(stack: Stack, first: int, size: int) -> int:
 
 
 @inline
-def most_violated(lines: F32, first: int, size: int, line: Six) -> int:
-    """Of the stacked lines[first:size], the one that `line` passes furthest outside, or NO_EDGE."""
-    worst, which = _VIOLATED, NO_EDGE
+def most_violated(lines: F32, first: int, size: int, line: Six, limit: float) -> int:
+    """Of the stacked lines[first:size], the one with the least `side` below `limit`, or NO_EDGE."""
+    worst, which = limit, NO_EDGE
     for i in range(first, size):
         inside = side(stacked(lines, i), line)
         if inside < worst:

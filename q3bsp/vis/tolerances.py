@@ -7,4 +7,7 @@ WALL_INSET = 0.03
 """How far a portal is drawn back from a wall, which closes the slits of no width between walls in line."""
 
 HAIR = 1e-5
-"""Nearer than this is touching. A line that touches a portal's edge is ignored: its neighbours are not."""
+"""A portal narrower than this is closed, and a point nearer than this to a plane is in it."""
+
+TOUCH = 1e-8
+"""A line that passes nearer than this to an edge only touches it, and is ignored. Its neighbours are not."""

@@ -35,6 +35,8 @@ def find_wall_edges(portals: Portals, cells: int) -> Bool:
 
     walled = np.zeros(len(tails), np.bool_)
     walled[edge[shared <= SEAM_ALLOWANCE]] = True
+    # An edge that is hardly longer than the allowance would pass with no wall near it at all.
+    walled &= np.linalg.norm(heads - tails, axis=1) > 2 * SEAM_ALLOWANCE
     return walled
 
 

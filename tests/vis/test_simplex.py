@@ -1,0 +1,153 @@
+"""The shaft's linear programme and its refinement, against scipy."""
+
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+
+from q3bsp.geometry.kernel import kernel
+from q3bsp.vis.dead_ends import EMPTY, learn, new_dead_ends, recall
+from q3bsp.vis.refine import new_pieces, refine
+from q3bsp.vis.shaft import join_corners
+from q3bsp.vis.simplex import FEASIBLE, INSIDE, begin, new_tableaux, solve, witness
+from q3bsp.vis.stack import NO_CONFLICT, NO_EDGE, Stack, most_violated
+from q3bsp.vis.touching import MOST_EDGES, touches_edges
+
+SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * 500.0
+CORNERS = np.r_[np.c_[SQUARE, np.full(4, -1900)], np.c_[SQUARE, np.full(4, 1900)]]
+
+
+def lines_between(a, b):
+    along = (b - a) / np.linalg.norm(b - a, axis=1)[:, None]
+    return np.c_[along, np.cross(a, along)]
+
+
+CORNER_LINES = lines_between(np.repeat(CORNERS[:4], 4, 0), np.tile(CORNERS[4:], (4, 1)))
+
+
+def stack_of(points, directions):
+    edges = np.c_[np.cross(points, directions), directions]
+    rows = np.pad(edges, ((0, 0), (0, 2))).astype(np.float32)
+    return Stack(
+        np.arange(len(edges), dtype=np.uint32), rows, np.zeros(0, np.int8), edges, np.r_[0, 0, 0, 1.0]
+    )
+
+
+def random_stack(rng):
+    count = rng.integers(2, 9)
+    angles = rng.random(count) * 2 * np.pi
+    return stack_of(
+        rng.uniform(-1, 1, (count, 3)) * (400, 400, 1500), np.c_[np.cos(angles), np.sin(angles), 0 * angles]
+    )
+
+
+def widest(sides):
+    """The greatest least side of any mix, for sides[line, edge]."""
+    lines, edges = sides.shape
+    cost, total = np.r_[np.zeros(lines), -1], [np.r_[np.ones(lines), 0]]
+    bounds = [(0, None)] * lines + [(None, None)]
+    return -linprog(cost, np.c_[-sides.T, np.ones(edges)], np.zeros(edges), total, [1], bounds).fun
+
+
+def blamed(stack, conflict):
+    return stack.source[[i for i in range(len(stack.source)) if conflict >> i & 1]]
+
+
+@kernel
+def _solve(tableaux, lines, corners, stack):
+    join_corners(corners, lines)
+    begin(tableaux, lines)
+    edge = most_violated(stack.lines, 0, len(stack.edges), witness(tableaux, 0), INSIDE)
+    return solve(tableaux, 0, lines, corners, stack, len(stack.edges), edge), witness(tableaux, 1)
+
+
+def solved(stack):
+    return _solve(new_tableaux(2), np.zeros((6, 16), np.float32), CORNERS, stack)
+
+
+@kernel
+def _refine(pieces, corners, stack, line):
+    return refine(pieces, corners, stack, len(stack.edges), line)[0]
+
+
+def test_the_simplex_agrees_with_scipy():
+    rng, answers = np.random.default_rng(0), set()
+    for _ in range(150):
+        stack = random_stack(rng)
+        answer, mix = solved(stack)
+        answers.add(answer == FEASIBLE)
+        if answer == FEASIBLE:
+            assert widest(CORNER_LINES @ stack.source.T) > -0.01
+            assert (stack.source @ mix).min() > -0.01
+        else:
+            assert widest(CORNER_LINES @ blamed(stack, answer).T) < 0
+    assert answers == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("gap", "open_"), [(1.0, True), (1e-3, True), (1e-6, True), (0, False), (-1e-6, False)]
+)
+def test_a_gap_of_any_width_is_open_and_one_of_none_is_shut(gap, open_):
+    """Three edges leave x > 0, then x < gap, then x > 0."""
+    stack = stack_of(
+        [(0, 0, -700), (gap, 0, 100), (0, 0, 900)], np.array([(0, -1, 0), (0, 1, 0), (0, -1, 0)], float)
+    )
+    assert solved(stack)[0] == (FEASIBLE if open_ else 0b111)
+
+
+def stack_round_a_skew_mix(rng):
+    """Edges that a mix of two skew lines passes closely, whether or not any line does."""
+    mix = rng.dirichlet(np.full(16, 2.0)) @ CORNER_LINES + CORNER_LINES[[1, 6, 11, 12]].mean(0) * rng.random()
+    angles = rng.random(rng.integers(4, 24)) * 2 * np.pi
+    directions = np.c_[np.cos(angles), np.sin(angles), 0 * angles]
+    points = rng.uniform(-1500, 1500, (len(angles), 1)) * (0, 0, 1)
+    outwards = np.cross(directions, (0, 0, 1))
+    points += outwards * ((5 - stack_of(points, directions).source @ mix) / mix[2])[:, None]
+    return stack_of(points, directions)
+
+
+def test_refinement_finds_a_line_or_blames_edges_that_leave_none():
+    rng, found, refuted = np.random.default_rng(1), 0, 0
+    for _ in range(100):
+        stack, line = stack_round_a_skew_mix(rng), np.zeros(6, np.float32)
+        assert solved(stack)[0] == FEASIBLE
+        conflict = _refine(new_pieces(), CORNERS, stack, line)
+        if conflict == NO_CONFLICT:
+            found += 1
+            assert (stack.source @ line).min() > -0.01
+            assert abs(line[:3] @ line[3:]) < 0.05 < line[2]
+        else:
+            refuted += 1
+            # At level edges, the side of the line from (x, y, 0) along (u, v, 1) is linear in those four.
+            moment, along = blamed(stack, conflict)[:, :3], blamed(stack, conflict)[:, 3:]
+            slopes = np.c_[-along[:, 1], along[:, 0], moment[:, :2]]
+            ends = np.block([[np.eye(2), -1900 * np.eye(2)], [np.eye(2), 1900 * np.eye(2)]])
+            limits = np.r_[moment[:, 2], np.full(8, 500)]
+            assert not linprog(np.zeros(4), np.r_[-slopes, ends, -ends], limits, bounds=(None, None)).success
+    assert min(found, refuted) > 10
+
+
+def test_the_float64_game_agrees_with_scipy():
+    rng = np.random.default_rng(2)
+    for _ in range(40):
+        count = rng.integers(1, MOST_EDGES + 1)
+        sides = rng.integers(-3, 4, (16, count)) * 300.0  # Few values, so many ties.
+        sides -= widest(sides)
+        table = np.zeros((18, MOST_EDGES + 2))
+        assert touches_edges(sides, count, table, 1e-8)
+        assert not touches_edges(sides + 1e-7, count, table, 1e-8)
+
+
+def test_a_dead_end_is_recalled_only_with_all_its_edges_stacked_and_in_its_own_search():
+    def stacked(*edges):
+        height = np.full(10, NO_EDGE)
+        height[list(edges)] = range(len(edges))
+        return Stack(np.array(edges), None, height, None, None)
+
+    known = new_dead_ends(4)
+    used = learn(known, EMPTY, 1, 2, stacked(5, 7, 9), 0b101)
+    learn(known, used, 1, 2, stacked(3), 0b1)
+    assert recall(known, 1, 2, stacked(9, 0, 1, 5)) == 0b1001
+    assert recall(known, 1, 2, stacked(0, 3)) == 0b10
+    assert recall(known, 1, 2, stacked(5, 7)) == NO_CONFLICT
+    assert recall(known, 1, 3, stacked(5, 9)) == NO_CONFLICT
+    assert recall(known, 2, 2, stacked(5, 9)) == NO_CONFLICT
