@@ -3,8 +3,8 @@
 import math
 
 from q3bsp.geometry.arrays import F64
-from q3bsp.geometry.kernel import helper
-from q3bsp.geometry.vectors import Plane, Vector, cross, dot, height, lerp, minus, put, xyz
+from q3bsp.geometry.kernel import helper, inline
+from q3bsp.geometry.vectors import Plane, Vector, cross, dot, height, length, lerp, minus, put, xyz
 
 _ON_PLANE = 1e-7
 _LEAST_TURN = 1e-3  # The sine of an angle. Sides that are more nearly parallel meet too far away.
@@ -34,8 +34,11 @@ def grow_to_quad(ring: F64, size: int, normal: Vector) -> bool:
     """Grow ring[:size], which runs anticlockwise about `normal`, into a quadrilateral ring[:4].
 
     Each step removes the side whose neighbours, extended until they meet, add the least area. A triangle
-    repeats a corner. Returns False if no side can be removed.
+    repeats a corner. Returns False if that fails. `ring` needs room for twice the polygon.
     """
+    if size > 4:
+        for i in range(size):
+            put(ring, size + i, xyz(ring, i))
     for i in range(size, 4):
         put(ring, i, xyz(ring, size - 1))
     for n in range(size, 4, -1):
@@ -56,4 +59,16 @@ def grow_to_quad(ring: F64, size: int, normal: Vector) -> bool:
         put(ring, (best + n - 2) % n, apex)
         for i in range((best + n - 1) % n, n - 1):
             put(ring, i, xyz(ring, i + 1))
-    return size > 0
+    return size > 0 and (size <= 4 or _quad_holds(ring, size, 2 * size, normal))
+
+
+@inline
+def _quad_holds(ring: F64, first: int, end: int, normal: Vector) -> bool:
+    """Whether ring[:4] contains ring[first:end]. Extending a very short side can go astray."""
+    for i in range(4):
+        inward = cross(normal, minus(xyz(ring, (i + 1) % 4), xyz(ring, i)))
+        limit = dot(inward, xyz(ring, i)) - 10 * _ON_PLANE * length(inward)
+        for j in range(first, end):
+            if dot(inward, xyz(ring, j)) < limit:
+                return False
+    return True

@@ -158,10 +158,10 @@ def search(graph: Graph, work: Workspace, seen: U64, first: int, last: int) -> t
                     conflict = answer
                 elif answer == FEASIBLE:
                     next_slot += 1
-        if conflict == NO_CONFLICT and work.on_route[ahead] == mark:  # A line crosses a convex cell once.
-            if size == CAPACITY:  # The stack no longer pins the route down, so it cannot take the blame.
-                break
-            conflict = (1 << size) - 1
+        if conflict == NO_CONFLICT and work.on_route[ahead] == mark:
+            conflict = (
+                1 << size
+            ) - 1  # Any line inside all these edges is being followed from there already.
         if conflict == NO_CONFLICT and ahead == goal:
             keep_witness(tableaux, next_slot, work.line)
             if not is_line(witness(tableaux, next_slot)):

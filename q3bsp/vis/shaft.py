@@ -65,7 +65,7 @@ class Shaft(NamedTuple):
 
 
 def new_shaft(graph: Graph) -> Shaft:
-    ring = np.zeros((2 * int(np.diff(graph.start).max(initial=4)), 3))
+    ring = np.zeros((4 * int(np.diff(graph.start).max(initial=4)), 3))
     return Shaft(np.zeros((8, 3)), np.zeros(4), np.zeros((8, 3)), np.zeros((6, LANES), np.float32), ring)
 
 

@@ -140,7 +140,8 @@ def _pivot(
         if steepest <= flat:
             return _blame(row, load(rows, labels), lines, edges, edge)
 
-        entering = first_bit(at_least(row, steepest) | 1 << LANES - 1)
+        # Whatever rounding has done to the row, this is one of lanes 1 to 15.
+        entering = first_bit(at_least(row, steepest) & ~1 | 1 << LANES - 1)
         step = (only(entering) - row) * (single(1) / steepest)
         for i in range(base, first_weight + weights):
             store(rows, i, load(rows, i) + step * rows[unsigned(i), unsigned(entering)])

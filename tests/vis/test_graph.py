@@ -82,7 +82,7 @@ def test_a_quadrilateral_holds_its_polygon(size):
     rng = np.random.default_rng(size)
     angles, turn = np.sort(rng.random(size)) * 2 * np.pi, random_turn(rng)
     polygon = np.c_[90 * np.cos(angles), 20 * np.sin(angles), np.zeros(size)] @ turn
-    ring = np.r_[polygon, np.zeros((1, 3))]
+    ring = np.r_[polygon, np.zeros((size, 3))]
     assert grow_to_quad(ring, size, tuple(turn[2]))
     assert depths(polygon, ring[:4], turn[2]).min() > -1e-9
     assert Polygons.of([ring[:4]]).areas() <= 2 * Polygons.of([polygon]).areas()

@@ -1,3 +1,5 @@
+import re
+
 import llvmlite.binding as llvm
 import numpy as np
 import pytest
@@ -41,8 +43,16 @@ def test_the_ir_agrees_with_numpy(compiled, seed):
     assert np.array_equal(actual[2], expected[2])
 
 
-def test_the_ir_names_no_processor(compiled):
-    text = compiled.inspect_llvm(compiled.signatures[0])
-    assert "<16 x float>" in text
-    assert "llvm.aarch64" not in text and "llvm.x86" not in text
-    llvm.parse_assembly(text).verify()
+@pytest.mark.parametrize(
+    ("cpu", "register"), [("x86-64", "xmm"), ("haswell", "ymm"), ("skylake-avx512", "zmm")]
+)
+def test_the_ir_compiles_to_vector_code_for_x86(compiled, cpu, register):
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    machine = llvm.Target.from_triple("x86_64-unknown-linux-gnu").create_target_machine(cpu=cpu)
+    module = llvm.parse_assembly(compiled.inspect_llvm(compiled.signatures[0]))
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    assembly = machine.emit_assembly(module)
+    assert re.search(rf"divps.*%{register}", assembly)
+    assert "lock" in assembly
+    assert "fmaxf" not in assembly and "sqrtf" not in assembly

@@ -85,7 +85,7 @@ def test_small_rooms_at_opposite_ends_of_a_huge_map_are_exact():
 
 
 def slotted_corridor(slots, length=1000.0):
-    """Three walls across x, each with one slot (low, high) along y. The rooms at the ends are returned too."""
+    """Three walls across x, each with one slot (low, high) along y."""
     world = World([length, 200, 100])
     rest = 0
     for i, (low, high) in enumerate(slots, 1):
@@ -117,7 +117,7 @@ def test_thin_cells_across_or_along_a_narrow_view_do_not_block_it(axis, thicknes
     for i in range(-6, 7):
         world.split_all(axial(axis, middle + i * thickness))
     offsets = np.linspace(-6.3, 6.3, 41)[:, None] * thickness * (0, 1, 1)
-    proven = world.proven((1, 100, 50) + offsets, (999, 100, 50) + offsets)
+    proven = world.proven(np.add((1, 100, 50), offsets), np.add((999, 100, 50), offsets))
     assert proven[world.cell_at((1, 100.0001, 50.0001)), world.cell_at((999, 100.0001, 50.0001))]
     assert_hides_nothing(world.visibility(), proven)
 

@@ -94,36 +94,43 @@ def test_a_gap_of_any_width_is_open_and_one_of_none_is_shut(gap, open_):
     assert solved(stack)[0] == (FEASIBLE if open_ else 0b111)
 
 
-def stack_round_a_skew_mix(rng):
-    """Edges that a mix of two skew lines passes closely, whether or not any line does."""
-    mix = rng.dirichlet(np.full(16, 2.0)) @ CORNER_LINES + CORNER_LINES[[1, 6, 11, 12]].mean(0) * rng.random()
-    angles = rng.random(rng.integers(4, 24)) * 2 * np.pi
-    directions = np.c_[np.cos(angles), np.sin(angles), 0 * angles]
+def stack_round(rng, mix, room):
+    """Tilted edges, each of which `mix` passes with a side of `room`."""
+    angles = rng.random(rng.integers(8, 30)) * 2 * np.pi
+    directions = np.c_[np.cos(angles), np.sin(angles), rng.normal(size=len(angles))]
+    directions /= np.linalg.norm(directions, axis=1)[:, None]
     points = rng.uniform(-1500, 1500, (len(angles), 1)) * (0, 0, 1)
-    outwards = np.cross(directions, (0, 0, 1))
-    points += outwards * ((5 - stack_of(points, directions).source @ mix) / mix[2])[:, None]
+    push = np.cross(directions, mix[:3])
+    points += push * ((room - stack_of(points, directions).source @ mix) / (push**2).sum(1))[:, None]
     return stack_of(points, directions)
 
 
-def test_refinement_finds_a_line_or_blames_edges_that_leave_none():
-    rng, found, refuted = np.random.default_rng(1), 0, 0
-    for _ in range(100):
-        stack, line = stack_round_a_skew_mix(rng), np.zeros(6, np.float32)
+def random_lines(rng, count):
+    ends = rng.uniform(-500, 500, (2, count, 2))
+    return lines_between(np.c_[ends[0], np.full(count, -1900)], np.c_[ends[1], np.full(count, 1900)])
+
+
+@pytest.mark.parametrize("room", [1e-5, 0.01, 20])
+def test_refinement_finds_a_line_that_is_there(room):
+    rng = np.random.default_rng(1)
+    for planted in random_lines(rng, 40):
+        stack, line = stack_round(rng, planted, room), np.zeros(6, np.float32)
+        assert _refine(new_pieces(), CORNERS, stack, line) == NO_CONFLICT
+        assert (stack.source @ line).min() > -0.01
+        assert abs(line[:3] @ line[3:]) < 0.05 < line[2]
+
+
+def test_refinement_sees_through_mixes_that_are_not_lines():
+    rng, refuted = np.random.default_rng(2), 0
+    samples = random_lines(rng, 20_000)
+    for _ in range(40):
+        stack = stack_round(rng, CORNER_LINES[[1, 6, 11, 12]].mean(0), 5)  # A twisted bundle.
         assert solved(stack)[0] == FEASIBLE
-        conflict = _refine(new_pieces(), CORNERS, stack, line)
-        if conflict == NO_CONFLICT:
-            found += 1
-            assert (stack.source @ line).min() > -0.01
-            assert abs(line[:3] @ line[3:]) < 0.05 < line[2]
-        else:
+        conflict = _refine(new_pieces(), CORNERS, stack, np.zeros(6, np.float32))
+        if conflict != NO_CONFLICT:
             refuted += 1
-            # At level edges, the side of the line from (x, y, 0) along (u, v, 1) is linear in those four.
-            moment, along = blamed(stack, conflict)[:, :3], blamed(stack, conflict)[:, 3:]
-            slopes = np.c_[-along[:, 1], along[:, 0], moment[:, :2]]
-            ends = np.block([[np.eye(2), -1900 * np.eye(2)], [np.eye(2), 1900 * np.eye(2)]])
-            limits = np.r_[moment[:, 2], np.full(8, 500)]
-            assert not linprog(np.zeros(4), np.r_[-slopes, ends, -ends], limits, bounds=(None, None)).success
-    assert min(found, refuted) > 10
+            assert (samples @ blamed(stack, conflict).T).min(1).max() < 0
+    assert refuted > 20
 
 
 def test_the_float64_game_agrees_with_scipy():
