@@ -121,9 +121,8 @@ def _fillings(source: SourceMap, brush_of_side: I64) -> I64:
 
 def _sound(source: SourceMap, volumes: Shapes) -> I64:
     reach = np.abs(volumes.boxes()).max((1, 2), initial=0)
-    areas = np.bincount(volumes.shape_of_face(), volumes.faces.areas(), volumes.total)
     unclosed = reach > FAR / 2
-    flat = (np.diff(volumes.first_face) < 4) | (volumes.volumes() <= TOUCH * areas)
+    flat = (np.diff(volumes.first_face) < 4) | (volumes.thicknesses() <= 2 * TOUCH)
     for brush in np.flatnonzero(~unclosed & (reach > MAX_COORDINATE))[:1].tolist():
         raise out_of_range(source.brush_place(brush))
     for brush in np.flatnonzero(unclosed | flat).tolist():

@@ -15,7 +15,7 @@ from q3bsp.compiler.bevels import Hulls
 from q3bsp.compiler.brushes import by_material
 from q3bsp.compiler.leaks import describe_leak
 from q3bsp.compiler.partition import NO_BRUSH, WORLD_PLANES, Fillers, partition
-from q3bsp.compiler.scene import WORLD, Scene
+from q3bsp.compiler.scene import WORLD_MARGIN, Scene
 from q3bsp.compiler.splitters import Rules
 from q3bsp.errors import InputError
 from q3bsp.geometry.arrays import I64, Bool, select
@@ -28,12 +28,17 @@ from q3bsp.model.materials import ContentBit
 from q3bsp.model.tree import Portals, Tree
 from q3bsp.space.locate import find_leaves
 from q3bsp.space.portals import find_portals
+from q3bsp.space.sift import sift
 
 _log = logging.getLogger(__name__)
 
 _RULES = Rules(candidates=6, on_plane=EXACT, thinnest_cell=1e-3)
-_ABOVE_ORIGIN = np.array([0.0, 0.0, 1.0])  # Entities often stand exactly on the floor.
-_OUT_OF_SKIN = 2 * SKIN * np.array(list(product((-1, 0, 1), repeat=3)))
+_SMALLEST_INTERIOR = 1.0  # In cubic units. Less is a speck that rounding has left between brushes.
+
+# An entity is often flush with a floor or a wall, so it is indoors if any of these points round it is.
+# If none is, the lifted one says whether it is outside, as in other compilers.
+_PROBES = np.array([(0, 0, 0), (0, 0, 1), *product((-2 * SKIN, 0, 2 * SKIN), repeat=3)], np.float64)
+_LIFTED = 1
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Interior:
 
     tree: Tree
     inside: Bool  # By leaf.
+    rooms: Shapes  # The volumes of those leaves.
     open_world: bool
 
 
@@ -61,17 +67,33 @@ def find_interior(scene: Scene, hulls: Hulls, open_world: bool, advance: Callabl
     if seeds:  # Curtains part regions, but one can walk through them.
         walk = _regions(portals, passable & ~outside)
         inside &= np.isin(walk, walk[list(seeds.values())])
-    elif not inside.any():
+    rooms = _rooms(scene, tree, inside)
+    if rooms.volumes().sum() < _SMALLEST_INTERIOR:
+        if scene.seeds:
+            raise InputError(
+                f"{scene.source.name}: its entities are in solid brushes or reach no empty space"
+            )
         inside, open_world = empty & ~beyond, True
-    if not inside.any():
-        raise InputError(f"{scene.source.name}: its entities reach no empty space")
-    return Interior(tree, inside, open_world)
+        rooms = _rooms(scene, tree, inside)
+    elif (
+        not seeds
+        and np.ptp(rooms.faces.points, axis=0).max() < np.ptp(scene.box, axis=0).max() / 2 - WORLD_MARGIN
+    ):
+        _log.warning(
+            "%s: only a small closed space is kept; to keep the space round it, use --open-world",
+            scene.source.name,
+        )
+    return Interior(tree, inside, rooms, open_world)
+
+
+def _rooms(scene: Scene, tree: Tree, inside: Bool) -> Shapes:
+    return sift(tree, Shapes.of_boxes(scene.box[None]), wanted=inside).shapes
 
 
 def _skinned_tree(scene: Scene, hulls: Hulls, advance: Callable[[float], None]) -> tuple[Tree, Bool, Bool]:
     """The tree, its empty leaves, and those that are empty or in a curtain."""
     brushes = scene.brushes
-    walls = np.flatnonzero(brushes.occluder & ~brushes.detail & (scene.brush_model == WORLD))
+    walls = np.flatnonzero(brushes.occluder & scene.structural)
     first_plane, sides = select(hulls.start, walls)
     planes = hulls.planes[sides]
     planes[:, 3] += np.where(hulls.face[sides] >= 0, SKIN, 2 * SKIN)  # Bevels then only blunt sharp edges.
@@ -91,14 +113,14 @@ def _regions(portals: Portals, among: Bool) -> I64:
 
 def _seed_leaves(scene: Scene, tree: Tree, passable: Bool, outside: Bool) -> dict[int, int]:
     """The leaf of each point entity that is not buried."""
-    points = np.reshape(list(scene.seeds.values()), (-1, 3)) + _ABOVE_ORIGIN
+    origins = np.reshape(list(scene.seeds.values()), (-1, 1, 3))
+    probes = find_leaves(tree, (origins + _PROBES).reshape(-1, 3)).reshape(-1, len(_PROBES))
+    is_indoors = passable[probes] & ~outside[probes]
+    chosen = np.where(is_indoors.any(1), is_indoors.argmax(1), _LIFTED)
     seeds = {}
-    for entity, point, leaf in zip(scene.seeds, points, find_leaves(tree, points), strict=True):
-        if not passable[leaf]:  # It may be flush with a wall. If so, it belongs to the room.
-            near = find_leaves(tree, point + _OUT_OF_SKIN)
-            leaf = next(iter(near[passable[near] & ~outside[near]]), leaf)
+    for entity, leaf in zip(scene.seeds, probes[np.arange(len(probes)), chosen].tolist(), strict=True):
         if passable[leaf]:
-            seeds[entity] = int(leaf)
+            seeds[entity] = leaf
         elif not scene.source.entities[entity].classname.startswith(("light", "misc_model", "info_null")):
             _log.warning("%s: is inside a solid brush", scene.source.entity_place(entity))
     return seeds

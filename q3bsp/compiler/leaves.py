@@ -9,14 +9,14 @@ import numpy as np
 from q3bsp.compiler.brushes import by_material
 from q3bsp.compiler.interior import Interior
 from q3bsp.compiler.partition import WORLD_PLANES, Fillers, partition
-from q3bsp.compiler.scene import WORLD, Scene
+from q3bsp.compiler.scene import Scene
 from q3bsp.compiler.splitters import Rules
-from q3bsp.geometry.arrays import F64, I32, I64, Bool, owners
+from q3bsp.geometry.arrays import F64, I32, I64, Bool, owners, select
 from q3bsp.geometry.kernel import kernel
 from q3bsp.geometry.planes import storable
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.shapes import Shapes
-from q3bsp.geometry.tolerances import CLEAR_OF_SKIN, ON_PLANE
+from q3bsp.geometry.tolerances import CLEAR_OF_SKIN, ON_PLANE, SKIN
 from q3bsp.model.materials import ContentBit, Material, SurfaceBit
 from q3bsp.model.tree import BACK, FRONT, Tree
 from q3bsp.space.order import list_leaves
@@ -24,6 +24,7 @@ from q3bsp.space.sift import leaves_touched, outlines, sift
 
 _RULES = Rules(candidates=32, on_plane=ON_PLANE, thinnest_cell=ON_PLANE)
 _HINT_IMPORTANCE = 100.0
+_MOST_RETRIES = 3
 
 
 @dataclass(frozen=True)
@@ -42,22 +43,40 @@ class Leaves:
 
 
 def build_leaves(scene: Scene, interior: Interior, advance: Callable[[float], None]) -> Leaves:
-    faces, source = _splitting_faces(scene, interior)
+    volumes = scene.brushes.volumes
+    faces, polygons = _bordering_faces(scene, interior)
+    leaves = _split_and_fill(scene, interior, faces, polygons, advance)
+
+    # A face that borders only a sliver of the interior can be missed, which leaves its brush in the open.
+    walls = np.flatnonzero(scene.structural & scene.brushes.occluder)
+    exposed = np.empty(0, np.int64)
+    for _ in range(_MOST_RETRIES):
+        wall, _, pieces = sift(leaves.tree, volumes.take(walls), wanted=leaves.empty, tolerance=ON_PLANE)
+        missed = np.setdiff1d(walls[wall[pieces.thicknesses() > SKIN]], exposed)
+        if not len(missed):
+            break
+        exposed = np.r_[exposed, missed]
+        _, sides = select(volumes.first_face, missed)
+        faces, polygons = np.r_[faces, sides], Polygons.join([polygons, volumes.faces.take(sides)])
+        leaves = _split_and_fill(scene, interior, faces, polygons, advance)
+    return leaves
+
+
+def _split_and_fill(
+    scene: Scene, interior: Interior, faces: I64, polygons: Polygons, advance: Callable[[float], None]
+) -> Leaves:
+    """`polygons` are parts of these `faces` of the scene's brushes."""
+    brushes = scene.brushes
+    splitters = Shapes.flat(polygons, storable(brushes.volumes.planes[faces], polygons.centres()))
     importance = np.array([_importance(material) for material in scene.source.materials])
     tree, node_face, leaf_brush = partition(
-        scene.box,
-        faces,
-        importance[scene.brushes.material[source]],
-        Fillers.none(faces.total),
-        _RULES,
-        advance,
+        scene.box, splitters, importance[brushes.material[faces]], Fillers.none(len(faces)), _RULES, advance
     )
     # Whatever the tolerances did to the faces, a leaf that holds any of the interior is empty.
-    rooms = sift(interior.tree, Shapes.of_boxes(scene.box[None]), wanted=interior.inside).shapes
     empty = np.zeros(len(leaf_brush), bool)
-    empty[leaves_touched(tree, rooms)[1]] = True
+    empty[leaves_touched(tree, interior.rooms)[1]] = True
 
-    is_occluder = scene.brushes.occluder[scene.brushes.volumes.shape_of_face()[source]]
+    is_occluder = brushes.occluder[brushes.volumes.shape_of_face()[faces]]
     parts_contents = np.r_[np.ones(WORLD_PLANES, bool), ~is_occluder[node_face[WORLD_PLANES:]]]
     return _without_idle_nodes(tree, empty, parts_contents)
 
@@ -69,19 +88,17 @@ def _importance(material: Material) -> float:
     return 0.0 if material.antiportal or material.contents & ContentBit.AREAPORTAL else 1.0
 
 
-def _splitting_faces(scene: Scene, interior: Interior) -> tuple[Shapes, I64]:
-    """The parts of structural faces that border the interior, and which face each is."""
+def _bordering_faces(scene: Scene, interior: Interior) -> tuple[I64, Polygons]:
+    """The structural faces that border the interior, and the part of each that does."""
     brushes = scene.brushes
-    structural = ~brushes.detail & (scene.brush_model == WORLD)
     skipped = by_material(scene.source.materials, lambda material: material.surface_flags & SurfaceBit.SKIP)
     brush = brushes.volumes.shape_of_face()
-    source = np.flatnonzero(structural[brush] & (brushes.occluder[brush] | ~skipped[brushes.material]))
+    source = np.flatnonzero(scene.structural[brush] & (brushes.occluder[brush] | ~skipped[brushes.material]))
     faces, planes = brushes.volumes.faces.take(source), brushes.volumes.planes[source]
 
     lifted = Shapes.flat(_along_normals(faces, planes, CLEAR_OF_SKIN), planes)
     seen, parts = outlines(lifted, sift(interior.tree, lifted, wanted=interior.inside))
-    parts = _along_normals(parts, planes[seen], -CLEAR_OF_SKIN)
-    return Shapes.flat(parts, storable(planes[seen], parts.centres())), source[seen]
+    return source[seen], _along_normals(parts, planes[seen], -CLEAR_OF_SKIN)
 
 
 def _along_normals(polygons: Polygons, planes: F64, distance: float) -> Polygons:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from q3bsp.compiler.splitters import Rules, choose_splitter
 from q3bsp.geometry.arrays import F64, I64, Bool, Records
 from q3bsp.geometry.kernel import helper, inline, kernel
-from q3bsp.geometry.pile import Pile, extent, has_room_to_split, push_clipped, push_clipped_volume
+from q3bsp.geometry.pile import Pile, extent, has_room_to_split, mean_point, push_clipped, push_clipped_volume
 from q3bsp.geometry.shapes import Shapes
-from q3bsp.geometry.vectors import Plane, flipped, plane_at, put
+from q3bsp.geometry.vectors import Plane, flipped, height, plane_at, put
 from q3bsp.model.tree import BACK, FRONT, Tree
 
 WORLD_PLANES = 6  # Nodes 0 to 5 are the world's bounds, and leaves 0 to 5 are the outside beyond them.
@@ -181,7 +181,13 @@ def _better_filler(
     brush: int = fillers.of_face[tag]
     if brush == NO_BRUSH or (known != NO_BRUSH and fillers.is_solid[known]):
         return known
+    # No face cuts the cell, so its centre decides. A wafer that lies along a side needs all its corners.
+    centre, margin = mean_point(pile, first, end), 2 * rules.thinnest_cell
+    centre_is_deep = corners_are_in = True
     for side in range(fillers.first_plane[brush], fillers.first_plane[brush + 1]):
-        if extent(pile, first, end, plane_at(fillers.planes, side))[1] > 2 * rules.thinnest_cell:
+        plane = plane_at(fillers.planes, side)
+        if height(plane, centre) > margin:
             return known
-    return brush
+        centre_is_deep &= height(plane, centre) < -margin
+        corners_are_in &= extent(pile, first, end, plane)[1] <= margin
+    return brush if centre_is_deep or corners_are_in else known

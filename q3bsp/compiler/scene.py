@@ -36,6 +36,11 @@ class Scene:
     seeds: dict[int, tuple[float, ...]]  # The origins of the source's point entities: they mark the inside.
     box: F64  # (2, 3) the six world planes
 
+    @property
+    def structural(self) -> Bool:
+        """Which brushes shape the tree."""
+        return ~self.brushes.detail & (self.brush_model == WORLD)
+
 
 def build_scene(source: SourceMap) -> Scene:
     """Merge groups into the world, apply origin brushes, and number the models."""

@@ -141,8 +141,7 @@ def _unit_planes(rows: list[_Plane], path: str) -> F64:
 def _check_volumes(planes_by_path: dict[str, F64]) -> None:
     volumes, _ = volumes_behind(*_joined(list(planes_by_path.values())))
     unbounded = np.abs(volumes.boxes()).max(axis=(1, 2)) > FAR / 2
-    areas = np.bincount(volumes.shape_of_face(), volumes.faces.areas(), volumes.total)
-    for brush in np.flatnonzero(unbounded | (volumes.volumes() <= TOUCH * areas))[:1]:
+    for brush in np.flatnonzero(unbounded | (volumes.thicknesses() <= 2 * TOUCH))[:1]:
         path = list(planes_by_path)[brush]
         if path.endswith("points"):
             raise JsonMistakeError(path, "no volume: expected points that are not all in one plane")

@@ -1,58 +1,78 @@
 """Convex hulls of points that lie on a plane."""
 
+import math
+
 import numpy as np
 
-from q3bsp.geometry.arrays import F64, I64
+from q3bsp.geometry.arrays import F64, I64, owners
 from q3bsp.geometry.kernel import inline, kernel
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.tolerances import IN_LINE
-from q3bsp.geometry.vectors import Vector, cross, dot, length, minus, put, xyz
 
-_SKEW = 0.8191, 0.4703, 0.3286  # Square to no edge that people draw, so that one corner is furthest.
+_SKEW = np.array([0.8191, 0.4703, 0.3286])  # Square to no edge that people draw.
 
 
 def flat_hulls(points: F64, first_point: I64, normals: F64) -> Polygons:
     """The hull of each list of points, clockwise about its normal; empty if it has no area."""
-    corners, start = np.empty_like(points), np.zeros_like(first_point)
-    _wrap(points, first_point, np.ascontiguousarray(normals), corners, start)
-    return Polygons(corners[: start[-1]], start)
+    across = np.cross(normals, np.where(np.abs(normals @ _SKEW)[:, None] < 0.9, _SKEW, _SKEW[::-1]))
+    across /= np.linalg.norm(across, axis=1, keepdims=True)
+    owner = owners(first_point)
+    flat = np.einsum("pij,pj->pi", np.stack([across, np.cross(normals, across)], 1)[owner], points)
+    order = np.lexsort((flat[:, 1], flat[:, 0], owner))
+    corners, start = np.empty(2 * len(points) + 1, np.int64), np.zeros_like(first_point)
+    _chain(np.ascontiguousarray(flat[order]), first_point, corners, start)
+    return Polygons(points[order[corners[: start[-1]]]], start)
 
 
 @kernel
-def _wrap(points: F64, first_point: I64, normals: F64, corners: F64, start: I64) -> None:
-    for hull in range(len(normals)):
-        first, end, at = first_point[hull], first_point[hull + 1], start[hull]
-        origin = first
-        for point in range(first, end):
-            if dot(xyz(points, point), _SKEW) > dot(xyz(points, origin), _SKEW):
-                origin = point
-        corner = origin
-        for _ in range(first, end):
-            put(corners, at, xyz(points, corner))
-            at += 1
-            corner = _next_corner(points, first, end, xyz(points, corner), xyz(normals, hull))
-            if corner < 0 or _is_among(corners, start[hull], at, xyz(points, corner)):
-                break
-        start[hull + 1] = at if at - start[hull] >= 3 else start[hull]
+def _chain(flat: F64, first_point: I64, corners: I64, start: I64) -> None:
+    """Andrew's monotone chain on sorted points. A tolerance here would make it skip corners."""
+    for hull in range(len(start) - 1):
+        first, count = first_point[hull], first_point[hull + 1] - first_point[hull]
+        end = fixed = start[hull]
+        for step in range(2 * count - 1):  # Along the top, and back along the bottom.
+            point = first + min(step, 2 * count - 2 - step)
+            if step == count:
+                fixed = end - 1
+            while end >= fixed + 2 and _left_of(flat, corners[end - 2], point, corners[end - 1]) <= 0:
+                end -= 1
+            corners[end] = point
+            end += 1
+        start[hull + 1] = _drop_blunt_corners(flat, corners, start[hull], end)
 
 
 @inline
-def _next_corner(points: F64, first: int, end: int, here: Vector, normal: Vector) -> int:
-    """The point with no other on its left as seen from `here`; of several in line, the furthest."""
-    best, along, reach = -1, (0.0, 0.0, 0.0), 0.0
-    for point in range(first, end):
-        offset = minus(xyz(points, point), here)
-        distance = length(offset)
-        if distance > IN_LINE:
-            left = dot(cross(along, offset), normal) / max(reach, distance)
-            if left > IN_LINE or (left >= -IN_LINE and distance > reach and dot(along, offset) >= 0):
-                best, along, reach = point, offset, distance
-    return best
+def _drop_blunt_corners(flat: F64, corners: I64, first: int, end: int) -> int:
+    """Thin out a ring whose last corner repeats its first. Returns its new end, less that repeat."""
+    kept, anchor = first + 1, first
+    for here in range(first + 1, end - 1):
+        is_needed = False
+        for skipped in range(anchor + 1, here + 1):
+            is_needed |= _off_segment(flat, corners[kept - 1], corners[here + 1], corners[skipped]) > IN_LINE
+        if is_needed:
+            corners[kept], anchor = corners[here], here
+            kept += 1
+    if (
+        kept - first > 3
+        and _off_segment(flat, corners[kept - 1], corners[first + 1], corners[first]) <= IN_LINE
+    ):
+        kept -= 1
+        corners[first] = corners[kept]
+    return kept if kept - first >= 3 else first
 
 
 @inline
-def _is_among(corners: F64, first: int, end: int, point: Vector) -> bool:
-    found = False
-    for corner in range(first, end):
-        found |= length(minus(xyz(corners, corner), point)) <= IN_LINE
-    return found
+def _left_of(flat: F64, a: int, b: int, point: int) -> float:
+    """Twice the signed area of a triangle: positive if `point` is left of the line from a to b."""
+    run_u, run_v = flat[b, 0] - flat[a, 0], flat[b, 1] - flat[a, 1]
+    area: float = run_u * (flat[point, 1] - flat[a, 1]) - run_v * (flat[point, 0] - flat[a, 0])
+    return area
+
+
+@inline
+def _off_segment(flat: F64, a: int, b: int, point: int) -> float:
+    run_u, run_v = flat[b, 0] - flat[a, 0], flat[b, 1] - flat[a, 1]
+    u, v = flat[point, 0] - flat[a, 0], flat[point, 1] - flat[a, 1]
+    along = min(max((u * run_u + v * run_v) / (run_u * run_u + run_v * run_v + 1e-30), 0.0), 1.0)
+    u, v = u - along * run_u, v - along * run_v
+    return math.sqrt(u * u + v * v)

@@ -15,6 +15,7 @@ from q3bsp.geometry.shapes import Shapes
 from q3bsp.geometry.tolerances import EXACT, FAR
 from q3bsp.geometry.vectors import (
     Plane,
+    Vector,
     cross,
     flipped,
     height,
@@ -77,6 +78,15 @@ def extent(pile: Pile, first: int, end: int, plane: Plane) -> tuple[float, float
         above = height(plane, xyz(pile.points, point))
         low, high = min(low, above), max(high, above)
     return low, high
+
+
+@inline
+def mean_point(pile: Pile, first: int, end: int) -> Vector:
+    """The mean of the corners of polygons first:end."""
+    total = 0.0, 0.0, 0.0
+    for point in range(pile.start[first], pile.start[end]):
+        total = plus(total, xyz(pile.points, point))
+    return times(total, 1 / (pile.start[end] - pile.start[first]))
 
 
 @inline

@@ -83,6 +83,11 @@ class Shapes(NamedTuple):
         boxes[filled, 1] = np.maximum.reduceat(self.faces.points, first_point[:-1][filled])
         return boxes
 
+    def thicknesses(self) -> F64:
+        """Twice the volume over the area: the thickness of a slab, and a third of a cube's."""
+        areas = np.bincount(self.shape_of_face(), self.faces.areas(), self.total)
+        return 2 * self.volumes() / np.maximum(areas, 1e-30)
+
     def volumes(self) -> F64:
         owner = self.shape_of_face()
         apex = self.faces.points[self.faces.start[self.first_face[owner]]]

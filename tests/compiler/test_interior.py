@@ -150,3 +150,33 @@ def test_entities_that_reach_no_space_are_an_error():
     curtain = box((0, 0, 0), (256, 256, 256), collidable=False)
     with pytest.raises(InputError, match="reach no empty space"):
         compiled([*shell(*ROOM), curtain], [player(*HERE)])
+
+
+@pytest.mark.parametrize("gap", [0.11, 0.1201, 0.125, 0.129, 0.14])
+def test_a_wall_just_off_the_floor_is_still_solid(gap):
+    world = compiled([*shell(*HALL), box((224, 0, gap), (288, 256, 256))], [player(*HERE)])
+    assert not is_empty(world, (256, 128, 128))
+
+
+def test_an_entity_under_a_thin_ceiling_is_indoors():
+    walls = [*shell(*ROOM)[:5], box((0, 0, 256), (256, 256, 256.5))]
+    assert is_empty(compiled(walls, [player(64, 64, 256)]), HERE)
+    assert is_empty(compiled(shell((0, 0, 0), (2, 2, 0.9)), [player(1, 1, 0.5)]), (1, 1, 0.5))
+
+
+def test_an_entity_on_the_floor_of_an_open_room_leaks():
+    with pytest.raises(LeakError):
+        compiled(shell(*ROOM)[:5], [player(64, 64, 0)])
+
+
+def test_an_open_room_whose_only_entity_is_buried_is_an_error():
+    with pytest.raises(InputError, match="entities are in solid"):
+        compiled(shell(*ROOM)[:5], [player(64, 64, -8)])
+
+
+def test_a_speck_is_no_room_and_a_small_room_gets_a_warning(caplog):
+    floor = box((-512, -512, -32), (512, 512, -16))
+    assert compiled([floor, *shell((0, 0, 0), (0.5, 0.5, 0.5))]).summary.open_world
+    assert not caplog.text
+    assert not compiled([floor, *shell((0, 0, 0), (8, 8, 8))]).summary.open_world
+    assert "only a small closed space is kept" in caplog.text

@@ -82,3 +82,14 @@ def test_stored_planes_stay_close_far_from_the_origin():
     stored = storable(np.c_[normals, (normals * points).sum(1)], points)
     assert (stored == stored.astype(np.float32)).all()
     assert np.abs((stored[:, :3] * points).sum(1) - stored[:, 3]).max() < 0.02
+
+
+def test_flat_hulls_lose_no_area_to_corners_that_nearly_coincide():
+    rng = np.random.default_rng(1)
+    corners = rng.uniform(-50, 50, (500, 4, 1, 2))
+    flat = (corners + rng.normal(size=(500, 4, 4, 2)) * 10 ** rng.uniform(-4, -1, (500, 1, 1, 1))).reshape(
+        500, 16, 2
+    )
+    points = np.pad(flat.reshape(-1, 2), ((0, 0), (0, 1)))
+    hulls = flat_hulls(points, 16 * np.arange(501), np.tile([0.0, 0, 1], (500, 1)))
+    assert hulls.area_vectors()[:, 2] == pytest.approx([ConvexHull(each).volume for each in flat], abs=2)
