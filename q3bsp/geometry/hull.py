@@ -10,6 +10,7 @@ from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.tolerances import IN_LINE
 
 _SKEW = np.array([0.8191, 0.4703, 0.3286])  # Square to no edge that people draw.
+_GRID = 1024  # Steps to a unit. Products of any two distances in a world then fit an int64.
 
 
 def flat_hulls(points: F64, first_point: I64, normals: F64) -> Polygons:
@@ -18,6 +19,7 @@ def flat_hulls(points: F64, first_point: I64, normals: F64) -> Polygons:
     across /= np.linalg.norm(across, axis=1, keepdims=True)
     owner = owners(first_point)
     flat = np.einsum("pij,pj->pi", np.stack([across, np.cross(normals, across)], 1)[owner], points)
+    flat = np.rint(flat * _GRID).astype(np.int64)
     order = np.lexsort((flat[:, 1], flat[:, 0], owner))
     corners, start = np.empty(2 * len(points) + 1, np.int64), np.zeros_like(first_point)
     _chain(np.ascontiguousarray(flat[order]), first_point, corners, start)
@@ -25,8 +27,8 @@ def flat_hulls(points: F64, first_point: I64, normals: F64) -> Polygons:
 
 
 @kernel
-def _chain(flat: F64, first_point: I64, corners: I64, start: I64) -> None:
-    """Andrew's monotone chain on sorted points. A tolerance here would make it skip corners."""
+def _chain(flat: I64, first_point: I64, corners: I64, start: I64) -> None:
+    """Andrew's monotone chain on sorted points. In whole numbers, since rounding would dent it."""
     for hull in range(len(start) - 1):
         first, count = first_point[hull], first_point[hull + 1] - first_point[hull]
         end = fixed = start[hull]
@@ -42,7 +44,7 @@ def _chain(flat: F64, first_point: I64, corners: I64, start: I64) -> None:
 
 
 @inline
-def _drop_blunt_corners(flat: F64, corners: I64, first: int, end: int) -> int:
+def _drop_blunt_corners(flat: I64, corners: I64, first: int, end: int) -> int:
     """Thin out a ring whose last corner repeats its first. Returns its new end, less that repeat."""
     kept, anchor = first + 1, first
     for here in range(first + 1, end - 1):
@@ -62,17 +64,17 @@ def _drop_blunt_corners(flat: F64, corners: I64, first: int, end: int) -> int:
 
 
 @inline
-def _left_of(flat: F64, a: int, b: int, point: int) -> float:
+def _left_of(flat: I64, a: int, b: int, point: int) -> int:
     """Twice the signed area of a triangle: positive if `point` is left of the line from a to b."""
     run_u, run_v = flat[b, 0] - flat[a, 0], flat[b, 1] - flat[a, 1]
-    area: float = run_u * (flat[point, 1] - flat[a, 1]) - run_v * (flat[point, 0] - flat[a, 0])
+    area: int = run_u * (flat[point, 1] - flat[a, 1]) - run_v * (flat[point, 0] - flat[a, 0])
     return area
 
 
 @inline
-def _off_segment(flat: F64, a: int, b: int, point: int) -> float:
+def _off_segment(flat: I64, a: int, b: int, point: int) -> float:
     run_u, run_v = flat[b, 0] - flat[a, 0], flat[b, 1] - flat[a, 1]
     u, v = flat[point, 0] - flat[a, 0], flat[point, 1] - flat[a, 1]
     along = min(max((u * run_u + v * run_v) / (run_u * run_u + run_v * run_v + 1e-30), 0.0), 1.0)
-    u, v = u - along * run_u, v - along * run_v
-    return math.sqrt(u * u + v * v)
+    gap_u, gap_v = u - along * run_u, v - along * run_v
+    return math.sqrt(gap_u * gap_u + gap_v * gap_v) / _GRID

@@ -93,3 +93,12 @@ def test_flat_hulls_lose_no_area_to_corners_that_nearly_coincide():
     points = np.pad(flat.reshape(-1, 2), ((0, 0), (0, 1)))
     hulls = flat_hulls(points, 16 * np.arange(501), np.tile([0.0, 0, 1], (500, 1)))
     assert hulls.area_vectors()[:, 2] == pytest.approx([ConvexHull(each).volume for each in flat], abs=2)
+
+
+def test_flat_hulls_are_not_dented_by_points_that_differ_in_the_last_bit():
+    rng = np.random.default_rng(1)
+    flat = np.repeat(rng.uniform(-3000, 3000, (300, 12, 2)), 4, axis=1)
+    flat += np.spacing(flat) * rng.integers(-2, 3, flat.shape)
+    points = np.pad(flat.reshape(-1, 2), ((0, 0), (0, 1)))
+    hulls = flat_hulls(points, 48 * np.arange(301), np.tile([0.0, 0, 1], (300, 1)))
+    assert hulls.area_vectors()[:, 2] == pytest.approx([ConvexHull(each).volume for each in flat], rel=1e-5)
