@@ -17,13 +17,16 @@ def level_report(world: World, title: str) -> Report:
     """The summary of a compile, or as much of it as a file holds."""
     figures, summary = world.figures, world.summary
     rows = {
-        "source": f"{figures.brushes:,} brushes, {figures.entities:,} entities",
+        "source": f"{_count(figures.brushes, 'brush', 'brushes')},"
+        f" {_count(figures.entities, 'entity', 'entities')}",
         "leaves": f"{figures.empty_leaves:,} empty of {figures.leaves:,},"
-        f" in {figures.clusters:,} clusters; mean depth {figures.mean_leaf_depth:.1f}",
+        f" in {_count(figures.clusters, 'cluster', 'clusters')}; mean depth {figures.mean_leaf_depth:.1f}",
     }
     if summary:
         rows["portals"] = f"{summary.portals:,}"
-    rows["surfaces"] = f"{figures.surfaces:,}: {figures.triangles:,} triangles, {figures.patches:,} patches"
+    rows["surfaces"] = f"{figures.surfaces:,}: {figures.triangles:,} triangles, " + _count(
+        figures.patches, "patch", "patches"
+    )
     rows["PVS"] = (
         f"{figures.share_visible:.1%} visible;"
         f" {figures.pvs_bytes_raw:,} bytes raw, {figures.pvs_bytes_compressed:,} compressed"
@@ -66,3 +69,7 @@ def _place_report(world: World, place: Place) -> Report:
         text += f" ({', '.join(contents)})" if contents else ""
         fields |= {"point": place, "contents": contents}
     return Report(text, fields)
+
+
+def _count(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}"

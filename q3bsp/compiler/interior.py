@@ -54,7 +54,7 @@ class Interior:
 def find_interior(scene: Scene, hulls: Hulls, open_world: bool, advance: Callable[[float], None]) -> Interior:
     """Flood from the entities or, with none, keep whatever is closed off. Raises LeakError."""
     tree, empty, passable = _skinned_tree(scene, hulls, advance)
-    portals = find_portals(tree, grown(scene.box, 1), passable)
+    portals = find_portals(tree, grown(scene.box, 1), passable, EXACT)
     beyond = np.arange(len(empty)) < WORLD_PLANES
     region = _regions(portals, empty)
     outside = beyond if open_world else np.isin(region, region[beyond])
@@ -87,7 +87,7 @@ def find_interior(scene: Scene, hulls: Hulls, open_world: bool, advance: Callabl
 
 
 def _rooms(scene: Scene, tree: Tree, inside: Bool) -> Shapes:
-    return sift(tree, Shapes.of_boxes(scene.box[None]), wanted=inside).shapes
+    return sift(tree, Shapes.of_boxes(scene.box[None]), wanted=inside, tolerance=EXACT).shapes
 
 
 def _skinned_tree(scene: Scene, hulls: Hulls, advance: Callable[[float], None]) -> tuple[Tree, Bool, Bool]:

@@ -7,7 +7,7 @@ from q3bsp.geometry.kernel import kernel
 from q3bsp.geometry.pile import Pile, has_room, push_whole_plane, trim_top
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.shapes import Shapes, box_planes
-from q3bsp.geometry.tolerances import TOUCH
+from q3bsp.geometry.tolerances import EXACT, TOUCH
 from q3bsp.geometry.vectors import flipped, plane_at
 from q3bsp.model.tree import BACK, FRONT, Portals, Tree
 from q3bsp.space.sift import sift
@@ -15,8 +15,11 @@ from q3bsp.space.sift import sift
 _NODES_PER_CALL = 1 << 14
 
 
-def find_portals(tree: Tree, box: F64, wanted: Bool) -> Portals:
-    """The portals inside a (2, 3) box between the `wanted` leaves. Their cells are leaf numbers."""
+def find_portals(tree: Tree, box: F64, wanted: Bool, tolerance: float = TOUCH) -> Portals:
+    """The portals inside a (2, 3) box between the `wanted` leaves. Their cells are leaf numbers.
+
+    None is narrower than `tolerance`, but one can run on between two planes that are nearer than that.
+    """
     walls = box_planes(box[None])[0]
     slot = parent_slots(tree)
     pile = Pile.with_room(_NODES_PER_CALL)
@@ -29,10 +32,10 @@ def find_portals(tree: Tree, box: F64, wanted: Bool) -> Portals:
             continue
         done, node = stopped, pile.tags[:top]
         sections = Shapes.flat(pile.polygons(top), tree.planes[node])
-        ahead = sift(tree, sections, wanted=wanted, below=tree.children[node, FRONT])
+        ahead = sift(tree, sections, wanted=wanted, below=tree.children[node, FRONT], tolerance=tolerance)
         node = node[ahead.source]
         turned_back = Shapes.flat(ahead.shapes.faces, -ahead.shapes.planes)
-        behind = sift(tree, turned_back, wanted=wanted, below=tree.children[node, BACK])
+        behind = sift(tree, turned_back, wanted=wanted, below=tree.children[node, BACK], tolerance=tolerance)
         polygons.append(behind.shapes.faces)
         planes.append(tree.planes[node[behind.source]])
         cells.append(np.stack([ahead.leaf[behind.source], behind.leaf], 1))
@@ -57,13 +60,13 @@ def _cut_cross_sections(tree: Tree, slot: I64, walls: F64, begin: int, pile: Pil
         pushed = push_whole_plane(pile, top, plane_at(tree.planes, node), node)
         for wall in range(len(walls)):
             if pushed > top:
-                pushed = trim_top(pile, pushed, flipped(plane_at(walls, wall)), TOUCH)
+                pushed = trim_top(pile, pushed, flipped(plane_at(walls, wall)), EXACT)
         link = slot[node]
         while link >= 0 and pushed > top:
             if not has_room(pile, pushed, 1, 2 * (pile.start[pushed] - pile.start[top])):
                 return node, top
             plane = plane_at(tree.planes, link // 2)
-            pushed = trim_top(pile, pushed, plane if link % 2 == FRONT else flipped(plane), TOUCH)
+            pushed = trim_top(pile, pushed, plane if link % 2 == FRONT else flipped(plane), EXACT)
             link = slot[link // 2]
         top = pushed
     return len(slot), top
