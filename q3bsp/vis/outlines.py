@@ -27,6 +27,7 @@ from q3bsp.geometry.vectors import (
     xyz,
 )
 from q3bsp.model.tree import Portals
+from q3bsp.vis.casts import signed
 from q3bsp.vis.quads import clip, grow_to_quad
 from q3bsp.vis.tolerances import CLEARANCE, HAIR, WALL_INSET
 from q3bsp.vis.walls import SEAM_ALLOWANCE, find_wall_edges
@@ -84,7 +85,7 @@ def _outline(
         for i in range(4):
             put(out.quads, 4 * portal + i, xyz(ring, i))
 
-        size, made = 4, 4
+        size = made = signed(4)
         for i in range(len(polygon)):
             edge = minus(xyz(polygon, (i + 1) % len(polygon)), xyz(polygon, i))
             inward = cross(edge, normal) if clockwise[portal] else cross(normal, edge)
@@ -96,7 +97,7 @@ def _outline(
                 low += _inset(polygon, i, inward, low, high)
             if _span(ring[:size], inward)[0] < low - HAIR / 10:
                 _put_cut(cuts, made, inward, low)
-                size = min(clip(ring, 0, size, plane_at(cuts, made), spare), size + 1)
+                size = min(clip(ring, signed(0), size, plane_at(cuts, made), spare), size + 1)
                 made += 1
                 for k in range(size):
                     put(ring, k, xyz(spare, k))

@@ -11,6 +11,7 @@ import numpy as np
 from q3bsp.geometry.arrays import F32, F64, I64
 from q3bsp.geometry.kernel import helper, inline
 from q3bsp.geometry.vectors import dot, lerp, minus, put, xyz
+from q3bsp.vis.casts import signed
 from q3bsp.vis.intrinsics import LANES
 from q3bsp.vis.shaft import join_corners
 from q3bsp.vis.simplex import (
@@ -67,7 +68,7 @@ def refine(pieces: Pieces, corners: F64, stack: Stack, size: int, line: F32) -> 
             join_corners(piece, pieces.lines)
             begin(pieces.tableaux, pieces.lines)
             edge = most_violated(stack.lines, 0, size, witness(pieces.tableaux, 0), INSIDE)
-            answer = solve(pieces.tableaux, 0, pieces.lines, piece, stack, size, edge)
+            answer = solve(pieces.tableaux, signed(0), pieces.lines, piece, stack, size, edge)
             if answer == FEASIBLE:
                 keep_witness(pieces.tableaux, 1, line)
                 if is_line(witness(pieces.tableaux, 1)):

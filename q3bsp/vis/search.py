@@ -97,7 +97,7 @@ def search(graph: Graph, work: Workspace, seen: U64, first: int, last: int) -> t
     for k in range(6):  # What the thread did before must not show, even if this search gives up.
         work.line[k] = 0
 
-    size = 0
+    size = slot = signed(0)  # A literal would have numba compile all that takes it a second time.
     loose = open_shaft(graph, shaft, first, last)
     begin(tableaux, shaft.lines)
     for end, portal in enumerate((first, last)):
@@ -105,8 +105,8 @@ def search(graph: Graph, work: Workspace, seen: U64, first: int, last: int) -> t
             size = push(graph, stack, size, portal, max(cutting_edges(graph, shaft, portal), 0))
     always_stacked = (1 << size) - 1
 
-    depth = slot = blamed = denied = 0
-    steps, learnt = 1, EMPTY
+    depth = blamed = denied = 0
+    steps, learnt = 1, signed(EMPTY)
     cell = signed(graph.ahead[first])
     next_exit = signed(graph.exits[cell])
     work.on_route[cell] = mark

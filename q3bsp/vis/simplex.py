@@ -103,7 +103,7 @@ def _has_no_width(tableaux: Tableaux, corners: F64, stack: Stack, conflict: int)
     while conflict and count < MOST_EDGES:
         edge = local_edge(stack.source, stack.frame, stack.edges[first_bit(conflict)])
         conflict &= conflict - 1
-        for j in range(LANES):
+        for j in range(len(tableaux.sides)):
             tableaux.sides[j, count] = side(edge, corner_line(corners, j))
         count += 1
     return touches_edges(tableaux.sides, count, tableaux.table, TOUCH * stack.frame[3])

@@ -11,7 +11,7 @@ from q3bsp.geometry.arrays import F64
 from q3bsp.geometry.kernel import helper, inline
 from q3bsp.geometry.vectors import xyz
 from q3bsp.vis.graph import Six, line_through, side
-from q3bsp.vis.intrinsics import LANES, first_bit
+from q3bsp.vis.intrinsics import first_bit
 
 MOST_EDGES = 8
 _SHIFT = 1e4  # Above any `side` that matters in a shaft's units: the method needs positive entries.
@@ -40,9 +40,10 @@ def touches_edges(sides: F64, count: int, table: F64, touch: float) -> bool:
     the other edges. The simplex method finds the best mix of edges, which is then checked. `table` is
     (18, MOST_EDGES + 2) scratch.
     """
+    lines = len(sides)  # With a constant, LLVM spends a second unrolling loops that seldom run.
     value, label = count, count + 1  # Columns; a row's label is the edge whose share it holds, or -1.
-    gain, labels = LANES, LANES + 1  # Rows.
-    for j in range(LANES):
+    gain, labels = lines, lines + 1  # Rows.
+    for j in range(lines):
         for i in range(count):
             table[j, i] = 1 + sides[j, i] / _SHIFT
         table[j, value], table[j, label] = 1.0, -1.0
@@ -54,7 +55,7 @@ def touches_edges(sides: F64, count: int, table: F64, touch: float) -> bool:
         for i in range(count):
             if table[gain, i] > best:
                 column, best = i, table[gain, i]
-        for j in range(LANES if column >= 0 else 0):
+        for j in range(lines if column >= 0 else 0):
             if table[j, column] > 1e-11 and table[j, value] < least * table[j, column]:
                 row, least = j, table[j, value] / table[j, column]
         if row < 0:
@@ -62,9 +63,9 @@ def touches_edges(sides: F64, count: int, table: F64, touch: float) -> bool:
         _pivot(table, row, column, count + 1)
         table[row, label], table[labels, column] = table[labels, column], table[row, label]
 
-    for j in range(LANES):
+    for j in range(lines):
         inside = total = 0.0
-        for row in range(LANES):
+        for row in range(lines):
             if table[row, label] >= 0 and table[row, value] > 0:
                 inside += table[row, value] * sides[j, int(table[row, label])]
                 total += table[row, value]
@@ -79,7 +80,7 @@ def _pivot(table: F64, row: int, column: int, columns: int) -> None:
     table[row, column] = 1.0
     for i in range(columns):
         table[row, i] *= inverse
-    for j in range(LANES + 1):
+    for j in range(len(table) - 1):
         if j != row:
             factor, table[j, column] = table[j, column], 0.0
             for i in range(columns):
