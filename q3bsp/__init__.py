@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from q3bsp.errors import InputError, LeakError, Q3bspError
 
-__all__ = ["Contents", "InputError", "LeakError", "Q3bspError", "World", "compile_map", "load"]
+__all__ = ["Contents", "InputError", "LeakError", "Q3bspError", "World", "compile_map", "load", "redo_vis"]
 
 if TYPE_CHECKING:
     from q3bsp.model.contents import Contents
-    from q3bsp.world import World, compile_map, load
+    from q3bsp.world import World, compile_map, load, redo_vis
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,6 +1,9 @@
 """How long stages report. Warnings go to the `q3bsp` logger; the library never prints."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
 Progress = Callable[[str, float], None]
 """Called on the caller's thread with a stage's name and the share of it that is done, from 0 to 1."""
@@ -8,3 +11,19 @@ Progress = Callable[[str, float], None]
 
 def no_progress(stage: str, done: float) -> None:
     """The default: tell nobody."""
+
+
+class Stages:
+    """`with stages(name) as advance` times a stage, and hands it a way to say how far it has come."""
+
+    def __init__(self, progress: Progress = no_progress) -> None:
+        self._progress = progress
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def __call__(self, name: str) -> Iterator[Callable[[float], None]]:
+        started = time.perf_counter()
+        self._progress(name, 0.0)
+        yield partial(self._progress, name)
+        self._progress(name, 1.0)
+        self.seconds[name] = time.perf_counter() - started

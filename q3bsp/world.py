@@ -1,9 +1,7 @@
-"""World, the public face of a compiled level, and the two ways to get one."""
+"""World, the public face of a compiled level, and the ways to get one."""
 
 import os
-import time
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, overload
@@ -11,14 +9,15 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from q3bsp.compiler.options import CompileOptions, VisMode, VisOptions
 from q3bsp.errors import InputError
-from q3bsp.formats.files import StrPath, is_map, read_file, write_file
+from q3bsp.files import StrPath, is_map, read_file, write_file
 from q3bsp.formats.ibsp import MAX_BYTES, read_ibsp, write_ibsp
 from q3bsp.geometry.arrays import F64, I32, Bool, Ints
 from q3bsp.model.contents import Contents
 from q3bsp.model.level import Level
 from q3bsp.model.summary import CompileSummary
-from q3bsp.progress import Progress, no_progress
+from q3bsp.progress import Progress, Stages, no_progress
 from q3bsp.space.contents import LeafBrushes, find_contents
 from q3bsp.space.figures import Figures, measure
 from q3bsp.space.locate import find_leaves
@@ -171,30 +170,45 @@ def compile_map(
     path: StrPath,
     *,
     assets: StrPath | Iterable[StrPath] = (),
-    vis: Literal["none", "full"] = "full",
+    vis: VisMode = "full",
+    budget: float | None = None,
     threads: int | None = None,
     open_world: bool = False,
     progress: Progress = no_progress,
 ) -> World:
     """Compile a `.json` or `.map` file in memory. Raises LeakError if an entity can reach the outside.
 
-    `assets` are folders of game data. `threads` defaults to the cores that this process may use.
+    `assets` are folders of game data. `budget` is in seconds, and cuts vis short to keep to it.
+    `threads` defaults to the cores that this process may use.
     """
+    options = CompileOptions(vis, _available_cores() if threads is None else threads, budget, open_world)
     # Imported here so that a program that only asks questions starts quickly.
     from q3bsp.compiler.driver import compile_source
-    from q3bsp.compiler.options import CompileOptions
     from q3bsp.formats.source import read_source
 
-    options = CompileOptions(vis, _available_cores() if threads is None else threads, open_world)
     folders = [assets] if isinstance(assets, str | os.PathLike) else assets
+    stage = Stages(progress)
+    with stage("read"):
+        source = read_source(Path(path), [Path(folder) for folder in folders])
+    return World(*compile_source(source, options, stage))
 
-    started = time.perf_counter()
-    progress("read", 0.0)
-    source = read_source(Path(path), [Path(folder) for folder in folders])
-    progress("read", 1.0)
-    reading = time.perf_counter() - started
-    level, summary = compile_source(source, options, progress)
-    return World(level, replace(summary, seconds={"read": reading, **summary.seconds}))
+
+def redo_vis(
+    world: World,
+    *,
+    prt: StrPath | None = None,
+    vis: VisMode = "full",
+    budget: float | None = None,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+) -> World:
+    """The same level with a new PVS. The portals come from its tree, or from the portal file `prt`."""
+    options = VisOptions(vis, _available_cores() if threads is None else threads, budget)
+    from q3bsp.compiler.sight import add_pvs
+    from q3bsp.formats.prt import MAX_PRT_BYTES, read_prt
+
+    portal_file = None if prt is None else read_prt(read_file(prt, MAX_PRT_BYTES), os.fspath(prt))
+    return World(*add_pvs(world.level, options, Stages(progress), portal_file))
 
 
 def _available_cores() -> int:

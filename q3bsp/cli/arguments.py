@@ -8,6 +8,7 @@ from pathlib import Path
 import typer
 
 from q3bsp.errors import InputError
+from q3bsp.files import is_map
 
 Place = int | tuple[float, ...]
 """A leaf number or a point."""
@@ -39,7 +40,15 @@ def parse_size(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def check_output(output: Path, source: Path) -> None:
+def check_level_output(output: Path, source: Path | None) -> None:
+    check_output(output, source)
+    if is_map(output) or output.suffix.lower() in (".lin", ".prt"):
+        raise InputError(
+            f"{output}: that is the name of a map, a leak trail or a portal file; the output is a .bsp"
+        )
+
+
+def check_output(output: Path, source: Path | None) -> None:
     """Refuse, before the work and not after it, an output that cannot be written or would cost the input."""
     if output.is_dir():
         raise InputError(f"{output}: that is a folder; name a file to write")
@@ -47,5 +56,5 @@ def check_output(output: Path, source: Path) -> None:
         raise InputError(f"{output}: cannot write it: there is no folder {output.parent}")
     if not os.access(output if output.exists() else output.parent, os.W_OK):
         raise InputError(f"{output}: cannot write it: Permission denied")
-    if output.exists() and source.exists() and output.samefile(source):
+    if source and output.exists() and source.exists() and output.samefile(source):
         raise InputError(f"{output}: that is the input file, and writing there would destroy it")

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that none waits for another's libraries."""
 
+import time
 from dataclasses import asdict
 from enum import StrEnum
 from io import BytesIO
@@ -8,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from q3bsp.cli.arguments import check_output, parse_numbers, parse_place, parse_size
+from q3bsp.cli.arguments import check_level_output, check_output, parse_numbers, parse_place, parse_size
 from q3bsp.cli.progress import shown_progress
 from q3bsp.cli.terminal import LEAKED, describe, fail, reporting, show
 from q3bsp.errors import InputError, LeakError
-from q3bsp.formats.files import is_map, write_file
+from q3bsp.files import is_map, read_file, write_file
 from q3bsp.formats.lin import write_lin
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ app = typer.Typer(
 
 class Vis(StrEnum):
     NONE = "none"
+    FAST = "fast"
     FULL = "full"
 
 
@@ -41,6 +43,12 @@ Assets = Annotated[
     list[Path] | None,
     typer.Option(metavar="DIR", help="A folder of game data to compile with, such as baseq3. Repeatable."),
 ]
+VisChoice = Annotated[Vis, typer.Option("--vis", help="fast is cheap and looser; none marks all as visible.")]
+Budget = Annotated[
+    float | None,
+    typer.Option(min=0, metavar="SECONDS", help="End on time, with a looser but still safe PVS."),
+]
+Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="By default, one a core.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Report as one JSON object.")]
 
 
@@ -69,8 +77,9 @@ def compile_(
         typer.Option("--output", "-o", metavar="OUT.bsp", help="Where to write. By default, beside MAP."),
     ] = None,
     assets: Assets = None,
-    vis: Annotated[Vis, typer.Option(help="With none, everything is visible.")] = Vis.FULL,
-    threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="By default, one a core.")] = None,
+    vis: VisChoice = Vis.FULL,
+    budget: Budget = None,
+    threads: Threads = None,
     open_world: Annotated[
         bool, typer.Option("--open-world", help="Close the map at its six bounding planes: it cannot leak.")
     ] = False,
@@ -84,16 +93,15 @@ def compile_(
         if not is_map(source):
             raise InputError(f"{source}: expected a map, with a name that ends in .json or .map")
         output = output or source.with_suffix(".bsp")
-        check_output(output, source)
+        check_level_output(output, source)
         trail_file = output.with_suffix(".lin")
-        if is_map(output) or output.suffix.lower() == ".lin":
-            raise InputError(f"{output}: that is the name of a map or a leak trail; the output is a .bsp")
         try:
             with shown_progress() as progress:
                 world = compile_map(
                     source,
                     assets=assets or (),
                     vis=vis.value,
+                    budget=_left_of(budget),
                     threads=threads,
                     open_world=open_world,
                     progress=progress,
@@ -102,6 +110,49 @@ def compile_(
             _report_leak(leak, trail_file, as_json)
         world.save(output)
         trail_file.unlink(missing_ok=True)
+        text, fields = level_report(world, f"Wrote {output}")
+        show(text, {"output": str(output), **fields}, as_json)
+
+
+@app.command("vis")
+def vis_(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE.bsp", readable=False, help="From any Quake 3 compiler.")
+    ],
+    prt: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.prt", readable=False, help="Take the portals from here, not from the tree."
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="OUT.bsp", help="Where to write. By default, FILE."),
+    ] = None,
+    vis: VisChoice = Vis.FULL,
+    budget: Budget = None,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Work out a level's PVS again, and change nothing else in it."""
+    from q3bsp.cli.reports import level_report
+    from q3bsp.formats.ibsp import MAX_BYTES, read_ibsp, replace_pvs
+    from q3bsp.world import World, redo_vis
+
+    with reporting(as_json):
+        if is_map(file):
+            raise InputError(f"{file}: that is a source map; expected a .bsp, or use `q3bsp compile`")
+        data = read_file(file, MAX_BYTES)
+        output = output or file
+        check_level_output(output, prt)
+        world = World(read_ibsp(data, str(file)))
+        with shown_progress() as progress:
+            world = redo_vis(
+                world, prt=prt, vis=vis.value, budget=_left_of(budget), threads=threads, progress=progress
+            )
+        if output.exists() and output.samefile(file) and read_file(file, MAX_BYTES) != data:
+            raise InputError(f"{file}: changed while vis was running, so it is left as it now is")
+        write_file(output, replace_pvs(data, world.level.pvs))
         text, fields = level_report(world, f"Wrote {output}")
         show(text, {"output": str(output), **fields}, as_json)
 
@@ -178,6 +229,11 @@ def render(
             f" and {stats.triangles_drawn:,} of {stats.triangles_total:,} triangles drawn"
         )
         show(text, {"output": str(output), **asdict(stats)}, as_json)
+
+
+def _left_of(budget: float | None) -> float | None:
+    """The budget covers the whole process. So far that has done nothing but use the processor."""
+    return None if budget is None else max(budget - time.process_time(), 0)
 
 
 def _open(file: Path, assets: list[Path] | None = None) -> "World":

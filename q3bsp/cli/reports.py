@@ -34,6 +34,8 @@ def level_report(world: World, title: str) -> Report:
         else "none, so everything is visible"
     )
     if summary:
+        if summary.undecided:
+            rows["undecided"] = f"{summary.undecided:.1%} of all pairs, which are marked visible to be safe"
         if summary.open_world:
             rows["world"] = "open, so closed at its six bounding planes"
         stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in summary.seconds.items())

@@ -16,6 +16,7 @@ from q3bsp.model.source import SourceMap
 
 _log = logging.getLogger(__name__)
 
+MAX_BRUSHES = 250_000
 MAX_SIDES = 4096  # Of one brush. Making its faces takes time that grows with the square of this.
 
 
@@ -89,6 +90,11 @@ def build_brushes(source: SourceMap) -> Brushes:
 def _refuse_oversized(source: SourceMap) -> None:
     written = source.brushes
     sides = np.diff(written.first_side)
+    if len(sides) > MAX_BRUSHES:
+        raise InputError(
+            f"{source.name}: has {len(sides):,} brushes; the limit is {MAX_BRUSHES:,},"
+            " which take about 2.5 GB to compile"
+        )
     for brush in np.flatnonzero(sides > MAX_SIDES)[:1]:
         raise InputError(
             f"{source.brush_place(brush)}: has {sides[brush]:,} sides; the limit is {MAX_SIDES:,}"

@@ -14,14 +14,13 @@ from q3bsp.geometry.planes import storable
 from q3bsp.geometry.shapes import Shapes
 from q3bsp.model.level import BRUSH, BRUSH_SIDE, FOG, LEAF, MODEL, NODE, SHADER, Level
 from q3bsp.model.materials import ContentBit, Material
-from q3bsp.model.pvs import Pvs
 from q3bsp.model.tree import BACK, FRONT
 from q3bsp.space.sift import leaves_touched, sift
 
 _BEVEL = Material("noshader")
 
 
-def pack_level(scene: Scene, hulls: Hulls, leaves: Leaves, surfaces: Surfaces, pvs: Pvs | None) -> Level:
+def pack_level(scene: Scene, hulls: Hulls, leaves: Leaves, surfaces: Surfaces) -> Level:
     volumes = scene.brushes.volumes
     side_planes = storable(hulls.planes, volumes.boxes().mean(1)[owners(hulls.start)])
     planes, plane_numbers = _plane_pairs(np.r_[leaves.tree.planes, side_planes])
@@ -58,7 +57,7 @@ def pack_level(scene: Scene, hulls: Hulls, leaves: Leaves, surfaces: Surfaces, p
         surfaces=surface_records,
         lightmaps=np.zeros((0, 128, 128, 3), np.uint8),
         light_grid=np.zeros((0, 8), np.uint8),
-        pvs=pvs,
+        pvs=None,
     )
 
 

@@ -1,21 +1,37 @@
 """What a user can choose about a compile."""
 
-from dataclasses import dataclass
+import math
+import time
+from dataclasses import dataclass, field
+from numbers import Integral, Real
 from typing import Literal, get_args
 
 from q3bsp.errors import InputError
 
-VisMode = Literal["none", "full"]
+VisMode = Literal["none", "fast", "full"]
 
 
 @dataclass(frozen=True)
-class CompileOptions:
+class VisOptions:
     vis: VisMode = "full"
     threads: int = 1
-    open_world: bool = False  # Close the map at the six world planes instead of reporting a leak.
+    budget: float | None = None  # Seconds for the whole job, from when these options were made.
+    _started: float = field(default_factory=time.monotonic, init=False)
 
     def __post_init__(self) -> None:
         if self.vis not in get_args(VisMode):
             raise InputError(f"vis must be one of {', '.join(get_args(VisMode))}; got {self.vis!r}")
-        if self.threads < 1:
-            raise InputError(f"threads must be at least 1; got {self.threads}")
+        if not isinstance(self.threads, Integral) or self.threads < 1:
+            raise InputError(f"threads must be a whole number, at least 1; got {self.threads!r}")
+        if self.budget is not None and not (isinstance(self.budget, Real) and self.budget >= 0):
+            raise InputError(f"budget must be a number of seconds, 0 or more; got {self.budget!r}")
+
+    @property
+    def deadline(self) -> float:
+        """By `time.monotonic`."""
+        return math.inf if self.budget is None else self._started + self.budget
+
+
+@dataclass(frozen=True)
+class CompileOptions(VisOptions):
+    open_world: bool = False  # Close the map at the six world planes instead of reporting a leak.

@@ -39,7 +39,7 @@ class Scene:
     @property
     def structural(self) -> Bool:
         """Which brushes shape the tree."""
-        return ~self.brushes.detail & (self.brush_model == WORLD)
+        return ~self.brushes.detail & np.equal(self.brush_model, WORLD)
 
 
 def build_scene(source: SourceMap) -> Scene:

@@ -83,6 +83,23 @@ def write_ibsp(level: Level) -> bytes:
     return b"".join([_HEADER.pack(_MAGIC, _VERSION, *directory), *body])
 
 
+def replace_pvs(data: bytes, pvs: Pvs | None) -> bytes:
+    """A file that `read_ibsp` accepts, with a new visibility lump and every other byte where it was."""
+    magic, version, *directory = _HEADER.unpack_from(data)
+    *others, (offset, length) = zip(directory[::2], directory[1::2], strict=True)
+    lump = b"".join(_write_pvs(pvs))
+    shares_bytes = any(size and start < offset + length and offset < start + size for start, size in others)
+    is_last = offset + length + 3 >= len(data) and all(
+        start + size <= offset for start, size in others if size
+    )
+    if length and offset >= _HEADER.size and not shares_bytes and (is_last or len(lump) <= length):
+        tail = b"" if is_last else bytes(length - len(lump)) + data[offset + length :]
+    else:
+        offset, tail = len(data) + -len(data) % 4, b""
+    header = _HEADER.pack(magic, version, *directory[:-2], offset, len(lump))
+    return b"".join([header, data[_HEADER.size : offset].ljust(offset - _HEADER.size, b"\0"), lump, tail])
+
+
 def _check_format(data: bytes, name: str) -> None:
     if data.startswith(_MAGIC + _VERSION.to_bytes(4, "little")):
         return

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from q3bsp.errors import InputError
+from q3bsp.files import read_file
 from q3bsp.formats.assets import Assets
-from q3bsp.formats.files import read_file
 from q3bsp.formats.materials import MaterialLibrary
 from q3bsp.model.source import SourceMap
 

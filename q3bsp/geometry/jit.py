@@ -3,16 +3,21 @@
 import hashlib
 import logging
 import os
+import pickle
 import re
+import sys
+import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching
+from numba.core import caching, serialize
+from numba.core.compiler import CompileResult
 from numba.misc.appdirs import user_cache_dir
+
+from q3bsp.files import write_file
 
 _log = logging.getLogger(__name__)
 _PACKAGE = Path(__file__).parent.parent
@@ -35,6 +40,40 @@ def make_dispatcher(function: Callable[..., Any], *, entry: bool, inlined: bool)
     return dispatcher
 
 
+class _Cache(caching.NullCache):  # type: ignore[misc]
+    """One file for each kernel, named by all that its code depends on, so that runs cannot mix theirs up.
+
+    numba's own cache misses changes to callees, and first imports all that compiling needs (0.25 s).
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            saved = zlib.decompress(self._file(signature, context).read_bytes())  # This checks its checksum.
+        except (OSError, zlib.error):
+            _announce_build()
+            return None
+        return CompileResult._rebuild(context, *pickle.loads(saved))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        file = self._file(signature, compiled.target_context)
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_file(file, zlib.compress(serialize.dumps(compiled._reduce()), level=0))
+        except OSError as error:
+            _announce_unsaved(error.strerror)
+
+    def _file(self, signature: Any, context: Any) -> Path:
+        function = self._function
+        sources = _fingerprint(Path(function.__code__.co_filename))
+        key = sources, str(signature), context.codegen().magic_tuple(), numba.__version__, sys.version
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
+        folder = os.environ.get("Q3BSP_CACHE_DIR") or user_cache_dir("q3bsp", appauthor=False)
+        return Path(folder, f"{function.__module__}.{function.__name__}-{digest}")
+
+
 @cache
 def _source(path: Path) -> tuple[bytes, list[Path]]:
     """A module's text, and the files of the q3bsp modules that it imports."""
@@ -49,50 +88,7 @@ def _fingerprint(module: Path) -> str:
     files = [module]
     for file in files:
         files += [imported for imported in _source(file)[1] if imported not in files]
-    return hashlib.sha256(b"".join(_source(file)[0] for file in files)).hexdigest()[:16]
-
-
-class _Locator(caching._CacheLocator):  # type: ignore[misc]
-    """Gives each version of a module a folder of its own, so that two installs never share a file."""
-
-    def __init__(self, function: Callable[..., Any], file: str) -> None:
-        self._function, self._py_file = function, file
-
-    @classmethod
-    def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
-        return cls(function, file)
-
-    def get_cache_path(self) -> str:
-        root = os.environ.get("Q3BSP_CACHE_DIR") or user_cache_dir("q3bsp", appauthor=False)
-        return str(Path(root, numba.__version__, f"{self._function.__module__}-{self.get_source_stamp()}"))
-
-    def get_source_stamp(self) -> str:
-        return _fingerprint(Path(self._py_file))
-
-    def get_disambiguator(self) -> str:
-        return "kernel"
-
-
-class _CacheImpl(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    _locator_classes = (_Locator,)
-
-
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    _impl_class = _CacheImpl
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # The base class first imports all that compiling needs (0.25 s), which cached code does not use.
-        with suppress(OSError):
-            if (loaded := self._load_overload(signature, context)) is not None:
-                return loaded
-        _announce_build()
-        return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        try:
-            self._save_overload(signature, compiled)
-        except OSError as error:
-            _announce_unsaved(error.strerror)
+    return hashlib.sha256(b"".join(_source(file)[0] for file in files)).hexdigest()
 
 
 @cache

@@ -9,4 +9,7 @@ class CompileSummary:
 
     seconds: dict[str, float]  # By stage, in order.
     portals: int
-    open_world: bool  # Closed at the six world planes, by request or because it encloses nothing.
+    undecided: (
+        float  # The share of all pairs that is marked visible only because vis stopped short of deciding.
+    )
+    open_world: bool = False  # Closed at the six world planes, by request or because it encloses nothing.

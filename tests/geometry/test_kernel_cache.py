@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -48,3 +49,28 @@ def test_kernels_run_when_they_cannot_be_kept(run, tmp_path):
     result, said = run("file/cache")
     assert result == 6
     assert "set Q3BSP_CACHE_DIR" in said
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[: len(data) // 2], lambda data: data.replace(b"probe", b"prone")]
+)
+def test_a_damaged_file_is_built_again(run, tmp_path, damage):
+    run()
+    (file,) = (tmp_path / "cache").iterdir()
+    file.write_bytes(damage(file.read_bytes()))
+    assert "Building kernels" in run()[1]
+    assert run() == (6, "")
+
+
+def test_runs_at_once_leave_one_good_file(run, tmp_path):
+    with ThreadPoolExecutor(3) as pool:
+        assert [result for result, _ in pool.map(run, ["cache"] * 3)] == [6, 6, 6]
+    assert len(list((tmp_path / "cache").iterdir())) == 1
+    assert run() == (6, "")
+
+
+def test_nothing_is_written_into_the_install(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    before = set((tmp_path / "q3bsp").rglob("*"))
+    run()
+    assert set((tmp_path / "q3bsp").rglob("*")) == before

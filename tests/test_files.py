@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from q3bsp import InputError
-from q3bsp.formats.files import read_file, write_file
+from q3bsp.files import read_file, write_file
 from q3bsp.formats.lin import write_lin
 
 

@@ -1,0 +1,122 @@
+"""What vis works on, taken from any compiled level: convex cells and the portals between them."""
+
+import logging
+from typing import NamedTuple
+
+import numpy as np
+
+from q3bsp.errors import InputError
+from q3bsp.formats.prt import PortalFile
+from q3bsp.geometry.arrays import F64, I32, I64, Bool, offsets, owners, select
+from q3bsp.geometry.boxes import box_around, enclosing_boxes, grown
+from q3bsp.geometry.polygons import Polygons
+from q3bsp.geometry.shapes import Shapes
+from q3bsp.geometry.tolerances import EXACT, FAR
+from q3bsp.model.level import Level
+from q3bsp.model.tree import Portals, Tree
+from q3bsp.space.order import list_leaves
+from q3bsp.space.portals import find_portals
+from q3bsp.space.sift import sift
+
+_log = logging.getLogger(__name__)
+
+_ROUGHLY = 2.0  # Other compilers cut portals with tolerances of their own.
+
+
+class Cells(NamedTuple):
+    portals: Portals
+    cluster: I32  # By cell, rising. A cluster may be several cells, and then need not be convex.
+    boxes: F64  # (cells, 2, 3)
+
+
+def cells_of_tree(level: Level) -> Cells:
+    """Each empty leaf is a cell."""
+    leaves = _empty_leaves(level)
+    cell_of_leaf = np.full(len(level.leaves), -1, np.int32)
+    cell_of_leaf[leaves] = np.arange(len(leaves))
+    tree, box = _unit_tree(level), _world_box(level)
+    portals = find_portals(tree, box, cell_of_leaf >= 0)
+    _, leaf, volumes = sift(tree, Shapes.of_boxes(box[None]), wanted=cell_of_leaf >= 0)
+    boxes = enclosing_boxes(volumes.boxes(), cell_of_leaf[leaf].astype(np.int64), len(leaves))
+    return Cells(portals._replace(cells=cell_of_leaf[portals.cells]), level.leaves["cluster"][leaves], boxes)
+
+
+def cells_of_portal_file(level: Level, file: PortalFile) -> Cells:
+    """Each cluster is a cell. The level's tree says which way each portal faces."""
+    clusters = level.leaves["cluster"]
+    if file.clusters != clusters.max() + 1:
+        raise InputError(
+            f"{file.name}: has {file.clusters:,} clusters, and the level has {clusters.max() + 1:,}: "
+            "they are not from the same compile"
+        )
+    _, leaf, volumes = sift(_unit_tree(level), Shapes.of_boxes(_world_box(level)[None]), wanted=clusters >= 0)
+    cluster = clusters[leaf].astype(np.int64)
+    boxes = enclosing_boxes(volumes.boxes(), cluster, file.clusters)
+    has_volume = np.bincount(cluster, minlength=file.clusters) > 0
+    _check_places(file, boxes, has_volume)
+
+    order = np.argsort(cluster, kind="stable")
+    corners = Polygons(volumes.take(order).faces.points, _first_corners(volumes, cluster, file.clusters))
+    portals = _facing_front(file, corners.centres(), has_volume)
+    if not _are_convex(portals, corners, np.bincount(cluster, minlength=file.clusters) > 1):
+        _log.warning(
+            "%s: not used, as some clusters are not convex; the portals come from the tree", file.name
+        )
+        return cells_of_tree(level)
+    return Cells(portals, np.arange(file.clusters, dtype=np.int32), boxes)
+
+
+def _empty_leaves(level: Level) -> I32:
+    leaves = list_leaves(level.tree).leaves
+    leaves = leaves[level.leaves["cluster"][leaves] >= 0]
+    return leaves[np.argsort(level.leaves["cluster"][leaves], kind="stable")]
+
+
+def _unit_tree(level: Level) -> Tree:
+    lengths = np.linalg.norm(level.tree.planes[:, :3], axis=1, keepdims=True)
+    if not lengths.all():
+        raise InputError(f"the plane of node {lengths.argmin()} has no direction")
+    return Tree(level.tree.planes / lengths, level.tree.children)
+
+
+def _world_box(level: Level) -> F64:
+    """In a level that leaks, the outer leaves have no end. This holds all that the file says is there."""
+    stated = np.r_[level.nodes["box"][:1], level.leaves["box"], np.nan_to_num(level.models["box"][:1])]
+    return np.clip(grown(box_around(stated.astype(np.float64)), 64), -FAR / 2, FAR / 2)
+
+
+def _check_places(file: PortalFile, boxes: F64, has_volume: Bool) -> None:
+    centres, beside = file.polygons.centres()[:, None], grown(boxes, _ROUGHLY)[file.joins]
+    is_astray = ((centres < beside[:, :, 0]) | (centres > beside[:, :, 1])).any(2) & has_volume[file.joins]
+    for portal, side in np.argwhere(is_astray)[:1]:
+        raise InputError(
+            f"{file.name}: portal {portal} is nowhere near the level's cluster {file.joins[portal, side]}: "
+            "they are not from the same compile"
+        )
+
+
+def _first_corners(volumes: Shapes, cluster: I64, clusters: int) -> I64:
+    sizes = np.diff(volumes.faces.start[volumes.first_face])
+    return offsets(np.bincount(cluster, sizes, clusters).astype(np.int64))
+
+
+def _facing_front(file: PortalFile, middles: F64, has_volume: Bool) -> Portals:
+    """The portals that have area, with the cell whose middle is further in front named first."""
+    kept = np.flatnonzero(file.polygons.areas() > EXACT)
+    polygons, joins = file.polygons.take(kept), file.joins[kept]
+    normals, centres = polygons.area_vectors() / polygons.areas()[:, None], polygons.centres()
+    to_middles = np.where(has_volume[joins, None], middles[joins] - centres[:, None], 0)
+    heights = np.einsum("psi,pi->ps", to_middles, normals)
+    cells = np.where((heights[:, 0] < heights[:, 1])[:, None], joins[:, ::-1], joins)
+    return Portals(polygons, np.c_[normals, (normals * centres).sum(1)], cells)
+
+
+def _are_convex(portals: Portals, corners: Polygons, in_doubt: Bool) -> bool:
+    """Whether each cluster `in_doubt` lies wholly on its own side of each of its portals."""
+    for side, sign in enumerate((1, -1)):
+        doubted = np.flatnonzero(in_doubt[portals.cells[:, side]])
+        start, corner = select(corners.start, portals.cells[doubted, side])
+        planes = portals.planes[doubted[owners(start)]]
+        if (sign * ((corners.points[corner] * planes[:, :3]).sum(1) - planes[:, 3]) < -_ROUGHLY).any():
+            return False
+    return True

@@ -1,0 +1,130 @@
+"""`q3bsp vis`, and what happens to files when a run goes wrong."""
+
+import json
+import os
+import resource
+import struct
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from brush_worlds import box, compiled, player, shell
+from typer.testing import CliRunner
+
+import q3bsp
+from q3bsp.cli.commands import app
+from q3bsp.formats.ibsp import read_ibsp, replace_pvs, write_ibsp
+from q3bsp.model.pvs import Pvs
+
+WEST, EAST = (64, 64, 64), (960, 64, 64)
+BAFFLES = [box((x, y, 0), (x + 16, y + 400, 128)) for x, y in [(250, 0), (500, 112), (750, 0)]]
+BRUSHES = [*shell((0, 0, 0), (1024, 512, 128)), *BAFFLES]
+Q3BSP = [sys.executable, "-m", "q3bsp"]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.json").write_text(json.dumps({"brushes": BRUSHES}))
+    compiled(BRUSHES, [player(*WEST)], vis="none").save("a.bsp")
+
+
+def run(line, status=0):
+    result = CliRunner().invoke(app, line, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def lumps(data):
+    return [data[start : start + size] for start, size in struct.iter_unpack("<ii", data[8:144])]
+
+
+def test_vis_changes_only_the_visibility_lump():
+    before = Path("a.bsp").read_bytes() + b"a trailer that some tool added"
+    Path("a.bsp").write_bytes(before)
+    report = json.loads(run("vis a.bsp --json").stdout)
+    after = Path("a.bsp").read_bytes()
+    assert (after[:136], after[144 : len(before)]) == (before[:136], before[144:])
+    assert not q3bsp.load("a.bsp").might_see(WEST, EAST)
+    assert (report["undecided"], list(report["seconds"])) == (0, ["portals", "vis"])
+    run("vis a.bsp -o b.bsp")
+    assert Path("b.bsp").read_bytes() == after
+
+
+@pytest.mark.parametrize("trailer", [b"", b"tail" * 3])
+@pytest.mark.parametrize(("old", "new"), [(0, 20), (20, 20), (70, 20), (20, 70), (20, 0)])
+def test_a_new_lump_of_any_size_leaves_the_others(old, new, trailer):
+    def pvs(clusters):
+        return Pvs.from_rows(np.packbits(np.eye(clusters, dtype=bool), 1, "little")) if clusters else None
+
+    level = q3bsp.load("a.bsp").level
+    before = write_ibsp(replace(level, pvs=pvs(old))) + trailer
+    after = replace_pvs(before, pvs(new))
+    assert lumps(after) == lumps(write_ibsp(replace(level, pvs=pvs(new))))
+    assert trailer in after
+    read_ibsp(after, "a.bsp")
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("vis a.json", 1, "source map"),
+        ("vis missing.bsp", 1, "cannot read it"),
+        ("vis a.bsp --prt missing.prt", 1, "cannot read it"),
+        ("vis a.bsp --prt a.json", 1, "PRT1"),
+        ("vis a.bsp -o a.json", 1, "the output is a .bsp"),
+        ("vis a.bsp --budget -1", 2, "--budget"),
+        ("vis a.bsp --budget nan", 2, "--budget"),
+    ],
+)
+def test_mistakes_leave_the_files_alone(line, status, message):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert message in run(line, status).stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_file_that_is_compiled_again_during_vis_is_not_overwritten(monkeypatch):
+    def redo_while_compiling(world, **options):
+        Path("a.bsp").write_bytes(b"newer")
+        return world
+
+    monkeypatch.setattr("q3bsp.world.redo_vis", redo_while_compiling)
+    assert "changed while vis was running" in run("vis a.bsp", 1).stderr
+    assert Path("a.bsp").read_bytes() == b"newer"
+
+
+@pytest.mark.parametrize("command", [["vis", "a.bsp"], ["compile", "a.json"]])
+def test_a_full_disk_leaves_the_last_good_file(command):
+    run("compile a.json")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = subprocess.run(
+        [*Q3BSP, *command],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
+    )
+    assert (result.returncode, result.stderr) == (1, "error: a.bsp: cannot write it: File too large\n")
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_runs_at_once_in_any_folder_and_on_any_threads_write_the_same_bytes():
+    run("compile a.json -o expected.bsp")
+    Path("elsewhere").mkdir()
+    runs = [
+        subprocess.Popen(
+            [*Q3BSP, "compile", source, "--threads", threads],
+            cwd=cwd,
+            stdout=subprocess.DEVNULL,
+            env={**os.environ, "PYTHONHASHSEED": threads},
+        )
+        for cwd, source, threads in [
+            (".", "a.json", "1"),
+            ("elsewhere", "../a.json", "2"),
+            (".", "./a.json", "5"),
+        ]
+    ]
+    assert [each.wait(120) for each in runs] == [0, 0, 0]
+    assert Path("a.bsp").read_bytes() == Path("expected.bsp").read_bytes()
