@@ -4,14 +4,19 @@ import argparse
 import sys
 from pathlib import Path
 
+from bench.peer import Peer, unpack_sources
 from bench.real_maps import measure_real_maps
+from bench.scale import measure_scale
 from bench.startup import measure_startup
 from bench.tables import print_table
+
+_PARTS = "startup", "maps", "scale"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("--peer", type=Path, required=True, help="the q3map2 program")
+    parser.add_argument("--peer", type=Path, help="the q3map2 program")
+    parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS)
     parser.add_argument("--game", type=Path, default=Path("/usr/share/games/openarena/baseoa"))
     parser.add_argument("--work", type=Path, default=Path("build/bench"), help="a folder for the outputs")
     parser.add_argument(
@@ -19,11 +24,25 @@ def main() -> int:
     )
     parser.add_argument("--reuse-peer", action="store_true", help="keep q3map2's results in the work folder")
     args = parser.parse_args()
-    work = args.work.resolve()
+    if "maps" in args.only and not args.peer:
+        parser.error("the real maps need --peer")
+    work, game = args.work.resolve(), args.game.resolve()
     work.mkdir(parents=True, exist_ok=True)
 
-    targets = measure_startup(work)
-    targets += measure_real_maps(args.peer.resolve(), args.game.resolve(), work, args.skip, args.reuse_peer)
+    targets = []
+    if "startup" in args.only:
+        targets += measure_startup(work)
+    if "maps" in args.only:
+        sources = {
+            name: path
+            for name, path in unpack_sources(game, work / "sources").items()
+            if name not in args.skip
+        }
+        targets += measure_real_maps(
+            Peer(args.peer.resolve(), game, work / "q3map2"), sources, game, args.reuse_peer
+        )
+    if "scale" in args.only:
+        targets += measure_scale(work)
     print_table("Targets", ["Work", "Target", "Measured", "Met"], (target.row() for target in targets))
     return int(not all(target.met for target in targets))
 

@@ -10,7 +10,7 @@ _WALL = 16
 
 
 def maze(side: int) -> str:
-    """`side` x `side` rooms, each with its own floor and ceiling, joined by a spanning tree and some loops."""
+    """`side` x `side` rooms with floors and ceilings of their own, joined by a tree and some loops."""
     rng, pitch, height = random.Random(side), 256, 192
     doors = _spanning_tree(side, rng)
     brushes = []

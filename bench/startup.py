@@ -1,4 +1,4 @@
-"""The example level, with the kernels built and not."""
+"""Small jobs, where start-up is most of the time."""
 
 import tempfile
 from pathlib import Path
@@ -13,8 +13,8 @@ def measure_startup(work: Path) -> list[Target]:
     command = [*Q3BSP, "compile", str(EXAMPLE), "-o", str(work / "brushes.bsp")]
     with tempfile.TemporaryDirectory() as empty_cache:
         first = run(command, {"Q3BSP_CACHE_DIR": empty_cache})
-    run(command)
     return [
-        Target("`maps/brushes.json`, building the kernels", first.seconds, "s", at_most=45),
-        Target("`maps/brushes.json`, kernels built", median_run(command, 5).seconds, "s", at_most=1.5),
+        Target("`compile maps/brushes.json`, building the kernels", first.seconds, "s", at_most=45),
+        Target("`compile maps/brushes.json`", median_run(command, 5).seconds, "s", at_most=1.5),
+        Target("`--help`", median_run([*Q3BSP, "--help"], 5).seconds, "s", at_most=0.2),
     ]

@@ -38,4 +38,5 @@ def run(command: Sequence[str | Path], env: dict[str, str] | None = None) -> Run
 
 
 def median_run(command: Sequence[str | Path], repeats: int) -> Run:
+    """The median leaves out a first run that had to build kernels."""
     return sorted((run(command) for _ in range(repeats)), key=lambda each: each.seconds)[repeats // 2]
