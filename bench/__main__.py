@@ -1,9 +1,11 @@
 """Reproduces the figures of docs/performance.md. Exits with 1 if a target is missed."""
 
 import argparse
+import compileall
 import sys
 from pathlib import Path
 
+import q3bsp
 from bench.peer import Peer, unpack_sources
 from bench.real_maps import measure_real_maps
 from bench.scale import measure_scale
@@ -29,6 +31,7 @@ def main() -> int:
     work, game = args.work.resolve(), args.game.resolve()
     work.mkdir(parents=True, exist_ok=True)
 
+    compileall.compile_dir(Path(q3bsp.__file__).parent, quiet=1)  # As installing a wheel does.
     targets = []
     if "startup" in args.only:
         targets += measure_startup(work)

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-import typer
+import click
 
 from q3bsp.errors import InputError
 from q3bsp.files import is_map
@@ -23,7 +23,7 @@ def parse_numbers(text: str, form: str, name: str) -> tuple[float, ...]:
     except ValueError:
         numbers = ()
     if len(numbers) != len(form.split(",")) or not all(map(math.isfinite, numbers)):
-        raise typer.BadParameter(f"expected {form}; got {text!r}", param_hint=name)
+        raise click.BadParameter(f"expected {form}; got {text!r}", param_hint=name)
     return numbers
 
 
@@ -36,7 +36,7 @@ def parse_place(text: str, name: str) -> Place:
 def parse_size(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"([0-9]{1,9})[xX]([0-9]{1,9})", text)
     if not match or not all(1 <= int(side) <= _MAX_SIDE for side in match.groups()):
-        raise typer.BadParameter(f"expected WxH, each 1 to {_MAX_SIDE}; got {text!r}", param_hint="--size")
+        raise click.BadParameter(f"expected WxH, each 1 to {_MAX_SIDE}; got {text!r}", param_hint="--size")
     return int(match[1]), int(match[2])
 
 

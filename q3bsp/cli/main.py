@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-_INTERRUPTED = 130
+INTERRUPTED = 130
 
 
 def main() -> None:
@@ -17,6 +17,6 @@ def main() -> None:
 
         app(prog_name="q3bsp")
     except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
+        sys.exit(INTERRUPTED)
     finally:
         gc.freeze()  # Spares the collections at exit.

@@ -7,7 +7,7 @@ import numpy as np
 from q3bsp.compiler.leaves import Leaves
 from q3bsp.compiler.scene import WORLD, Scene
 from q3bsp.compiler.surfaces import Surfaces, surface_records, vertex_records
-from q3bsp.geometry.arrays import F64, I64, distinct_rows, offsets, owners
+from q3bsp.geometry.arrays import F64, I64, Bool, distinct_rows, offsets, owners
 from q3bsp.geometry.boxes import enclosing_boxes, grown, overlapping, point_boxes
 from q3bsp.geometry.components import components
 from q3bsp.geometry.shapes import Shapes
@@ -22,47 +22,55 @@ _TOUCHING = 1.0
 
 def patch_surfaces(scene: Scene, leaves: Leaves) -> Surfaces:
     """Patches that are not drawn are kept too, since they may collide."""
-    grids = [patch.controls[:, :, :3] for patch in scene.patches]
-    has_area = np.array([_has_area(grid) for grid in grids], bool)
-    in_world = np.flatnonzero(has_area & (scene.patch_model == WORLD))
-    listings = _listings([grids[patch] for patch in in_world], leaves)
-    seen, listings[:, 0] = np.unique(listings[:, 0], return_inverse=True)
-    kept = np.r_[in_world[seen], np.flatnonzero(has_area & (scene.patch_model != WORLD))]
-    patches = [scene.patches[patch] for patch in kept]
-
-    shapes = np.array([patch.controls.shape[:2] for patch in patches], np.int64).reshape(-1, 2)
-    material = np.array([patch.material for patch in patches], np.int64)
-    records = surface_records(SurfaceKind.PATCH, material, shapes.prod(1), np.zeros_like(material))
-    records["patch_rows"], records["patch_columns"] = shapes.T
-    controls = np.concatenate([np.empty((0, 5)), *(patch.controls.reshape(-1, 5) for patch in patches)])
-    normals = np.concatenate([np.empty((0, 3)), *(_normals(grids[patch]) for patch in kept)])
-    records["patch_box"] = _group_boxes(controls[:, :3], offsets(shapes.prod(1)))
-    vertices = vertex_records(controls[:, :3], controls[:, 3:], normals)
-    return Surfaces(records, vertices, np.empty(0, np.int32), scene.patch_model[kept], listings)
+    by_shape: dict[tuple[int, ...], list[int]] = {(3, 3, 5): []}
+    for number, patch in enumerate(scene.patches):
+        by_shape.setdefault(patch.controls.shape, []).append(number)
+    surfaces = Surfaces.join(
+        [_surfaces(scene, shape, numbers, leaves) for shape, numbers in by_shape.items()]
+    )
+    in_order = np.argsort(surfaces.records["first_vertex"])
+    first_control = offsets(surfaces.records["vertex_count"][in_order])
+    controls = surfaces.vertices["position"].astype(np.float64)
+    surfaces.records["patch_box"][in_order] = _group_boxes(controls, first_control)
+    return surfaces
 
 
-def _has_area(grid: F64) -> bool:
-    spokes = grid.reshape(-1, 3) - grid[0, 0]
-    longest = spokes[np.abs(spokes).sum(1).argmax()]
-    off_line = spokes * (longest @ longest) - np.outer(spokes @ longest, longest)
-    return bool(np.abs(off_line).max() > ON_PLANE * (longest @ longest))
+def _surfaces(scene: Scene, shape: tuple[int, ...], numbers: list[int], leaves: Leaves) -> Surfaces:
+    """For patches of one shape, which arrays can handle together."""
+    controls = np.reshape([scene.patches[number].controls for number in numbers], (-1, *shape))
+    material = np.array([scene.patches[number].material for number in numbers], np.int64)
+    model, has_area = scene.patch_model[numbers], _has_area(controls[..., :3])
+    in_world = np.flatnonzero(has_area & (model == WORLD))
+    patch, leaf = _leaves_touched(controls[in_world, ..., :3], leaves)
+    seen, surface = np.unique(patch, return_inverse=True)
+    kept = np.r_[in_world[seen], np.flatnonzero(has_area & (model != WORLD))]
+
+    sizes = np.full(len(kept), shape[0] * shape[1])
+    records = surface_records(SurfaceKind.PATCH, material[kept], sizes, np.zeros_like(sizes))
+    records["patch_rows"], records["patch_columns"], _ = shape
+    flat = controls[kept].reshape(-1, 5)
+    vertices = vertex_records(flat[:, :3], flat[:, 3:], _normals(controls[kept, ..., :3]))
+    return Surfaces(records, vertices, np.empty(0, np.int32), model[kept], np.c_[surface, leaf])
 
 
-def _listings(grids: list[F64], leaves: Leaves) -> I64:
-    """Each (patch, empty leaf) where the leaf touches one of the small boxes that cover the patch."""
-    boxes = [_covering_boxes(grid) for grid in grids]
-    patch_of_box = np.repeat(np.arange(len(grids)), [len(each) for each in boxes])
-    volumes = Shapes.of_boxes(grown(np.concatenate([np.empty((0, 2, 3)), *boxes]), _MARGIN))
+def _has_area(grids: F64) -> Bool:
+    """For (n, rows, columns, 3) control points: whether they stray from every line."""
+    spokes = (grids - grids[:, :1, :1]).reshape(len(grids), grids.shape[1] * grids.shape[2], 3)
+    longest = spokes[np.arange(len(grids)), np.abs(spokes).sum(2).argmax(1)]
+    off_line = np.linalg.norm(np.cross(spokes, longest[:, None]), axis=2).max(1)
+    has_area: Bool = off_line > ON_PLANE * np.linalg.norm(longest, axis=1)
+    return has_area
+
+
+def _leaves_touched(grids: F64, leaves: Leaves) -> tuple[I64, I64]:
+    """A curve lies within the box of its control points, and a short stretch of it has a small box."""
+    count, rows, columns, _ = grids.shape
+    fine = np.einsum("ir,nrjk->nijk", _subdivision(rows), _subdivision(columns) @ grids)
+    pieces = fine.reshape(count, fine.shape[1] // 3, 3, fine.shape[2] // 3, 3, 3)
+    boxes = np.stack([pieces.min((2, 4)), pieces.max((2, 4))], 3)
+    volumes = Shapes.of_boxes(grown(boxes.reshape(-1, 2, 3), _MARGIN))
     box, leaf = leaves_touched(leaves.tree, volumes, wanted=leaves.empty)
-    return np.stack([patch_of_box[box], leaf], 1)
-
-
-def _covering_boxes(grid: F64) -> F64:
-    """A curve lies within its control points, and those of a short stretch of it lie close by."""
-    rows, columns, _ = grid.shape
-    fine = np.tensordot(_subdivision(rows), _subdivision(columns) @ grid, axes=1)
-    pieces = fine.reshape(len(fine) // 3, 3, -1, 3, 3)
-    return np.stack([pieces.min((1, 3)), pieces.max((1, 3))], 2).reshape(-1, 2, 3)
+    return box // (boxes.shape[1] * boxes.shape[2]), leaf
 
 
 @cache
@@ -76,12 +84,12 @@ def _subdivision(count: int) -> F64:
     return weights.reshape(-1, count)
 
 
-def _normals(grid: F64) -> F64:
-    """By control point. Where the grid pinches to a point, the cells next to it speak for it."""
-    cells = np.cross(grid[:-1, 1:] - grid[1:, :-1], grid[1:, 1:] - grid[:-1, :-1])
-    sums = np.zeros_like(grid)
+def _normals(grids: F64) -> F64:
+    """By control point. Where a grid pinches to a point, the cells next to it speak for it."""
+    cells = np.cross(grids[:, :-1, 1:] - grids[:, 1:, :-1], grids[:, 1:, 1:] - grids[:, :-1, :-1])
+    sums = np.zeros_like(grids)
     for row, column in np.ndindex(2, 2):
-        sums[row : row + cells.shape[0], column : column + cells.shape[1]] += cells
+        sums[:, row : row + cells.shape[1], column : column + cells.shape[2]] += cells
     sums = sums.reshape(-1, 3)
     lengths = np.linalg.norm(sums, axis=1, keepdims=True)
     return np.where(lengths > 0, sums / np.maximum(lengths, 1e-30), [0.0, 0.0, 1.0])

@@ -32,7 +32,9 @@ def watertight_mesh(polygons: Polygons, model: I64) -> Mesh:
     edges, owner = edges[has_length], owner[has_length]
 
     edge, point, along = _points_on_edges(points, point_model, edges)
-    is_own = np.isin(owner[edge] * len(points) + point, owner * len(points) + edges[:, 0])
+    own_corners = np.sort(np.r_[owner * len(points) + edges[:, 0], np.iinfo(np.int64).max])
+    offered = owner[edge] * len(points) + point
+    is_own = own_corners[np.searchsorted(own_corners, offered)] == offered  # Happens on a sliver.
     edge = np.r_[np.arange(len(edges)), edge[~is_own]]
     order = np.lexsort((np.r_[np.zeros(len(edges)), along[~is_own]], edge))
     ring, edge = np.r_[edges[:, 0], point[~is_own]][order], edge[order]

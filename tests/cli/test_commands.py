@@ -3,9 +3,9 @@ import os
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 from tiny_level import EAST, HALL, WEST, tiny_level
-from typer.testing import CliRunner
 
 import q3bsp
 from q3bsp.cli.commands import app

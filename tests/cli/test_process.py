@@ -37,7 +37,7 @@ def test_quick_commands_load_no_heavy_library(line, unwanted, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     result = run(*line.split())
     modules = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert result.returncode == 0 and "typer" in modules
+    assert result.returncode == 0 and "click" in modules
     assert not modules & {"numba", "scipy", "rich", "PIL", "moderngl", "pyglet", *unwanted}
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from brush_worlds import box, compiled, player, shell
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import q3bsp
 from q3bsp.cli.commands import app
@@ -77,7 +77,7 @@ def test_a_new_lump_of_any_size_leaves_the_others(old, new, trailer):
         ("vis a.bsp --prt a.json", 1, "PRT1"),
         ("vis a.bsp -o a.json", 1, "the output is a .bsp"),
         ("vis a.bsp --budget -1", 2, "--budget"),
-        ("vis a.bsp --budget nan", 2, "--budget"),
+        ("vis a.bsp --budget nan", 1, "budget must be"),
     ],
 )
 def test_mistakes_leave_the_files_alone(line, status, message):

@@ -167,7 +167,7 @@ print(*sys.modules)
 """
     modules = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).split()
     assert "q3bsp.world" in modules
-    assert not {"numba", "scipy", "PIL", "moderngl", "pyglet", "typer", "msgspec"} & set(modules)
+    assert not {"numba", "scipy", "PIL", "moderngl", "pyglet", "click", "msgspec"} & set(modules)
 
 
 def test_all_that_the_package_lists_is_there():
