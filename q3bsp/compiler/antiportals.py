@@ -30,7 +30,7 @@ def antiportal_faces(level: Level, other_names: Collection[str] = ()) -> Shapes:
         level.planes[sides["plane"]].astype(np.float64), offsets(brushes["side_count"])
     )
     faces = np.flatnonzero(is_antiportal[sides["shader"][side]])
-    return Shapes.flat(volumes.faces.take(faces), volumes.planes[faces])
+    return volumes.flat_faces(faces)
 
 
 def without_antiportals(portals: Portals, antiportals: Shapes) -> Portals:
@@ -57,7 +57,6 @@ def without_antiportals(portals: Portals, antiportals: Shapes) -> Portals:
 
 def _fence(corners: F64, plane: F64) -> Tree:
     """A tree of upright planes on a polygon's edges. Leaf 0 is outside them, and leaf 1 within."""
-    inward = np.cross(np.roll(corners, -1, axis=0) - corners, plane[:3])
-    inward /= np.linalg.norm(inward, axis=1, keepdims=True)
-    children = np.c_[np.r_[1 : len(corners), ~1], np.full(len(corners), ~0)].astype(np.int32)
-    return Tree(np.c_[inward, (inward * corners).sum(1)], children)
+    outward = np.cross(plane[:3], np.roll(corners, -1, axis=0) - corners)
+    outward /= np.linalg.norm(outward, axis=1, keepdims=True)
+    return Tree.of_convex(np.c_[outward, (outward * corners).sum(1)])

@@ -2,16 +2,21 @@
 
 from dataclasses import replace
 
+from q3bsp.compiler.areas import find_areas
 from q3bsp.compiler.bevels import add_bevels
 from q3bsp.compiler.cuts import cut_large_leaves
+from q3bsp.compiler.engine_limits import warn_of_engine_limits
 from q3bsp.compiler.faces import face_surfaces
+from q3bsp.compiler.fog import with_fog
 from q3bsp.compiler.interior import find_interior
 from q3bsp.compiler.leaves import build_leaves
 from q3bsp.compiler.lumps import pack_level
 from q3bsp.compiler.options import CompileOptions
 from q3bsp.compiler.patches import patch_surfaces
+from q3bsp.compiler.props import prop_surfaces
 from q3bsp.compiler.scene import build_scene
 from q3bsp.compiler.sight import add_pvs, check_size
+from q3bsp.compiler.skybox import with_skybox
 from q3bsp.compiler.surfaces import Surfaces
 from q3bsp.model.level import Level
 from q3bsp.model.source import SourceMap
@@ -34,9 +39,13 @@ def compile_source(
     if options.vis != "none":
         check_size(int(leaves.empty.sum()), "clusters")
     with stage("surfaces"):
-        surfaces = Surfaces.join([face_surfaces(scene, leaves), patch_surfaces(scene, leaves)])
+        parts = face_surfaces(scene, leaves), patch_surfaces(scene, leaves), *prop_surfaces(scene, leaves)
+        surfaces = with_skybox(scene, leaves, with_fog(scene, Surfaces.join(parts)))
+    with stage("areas"):
+        areas = find_areas(scene, leaves)
     with stage("pack"):
-        level = pack_level(scene, hulls, leaves, surfaces)
+        level = pack_level(scene, hulls, leaves, areas.of_leaf, surfaces)
+        warn_of_engine_limits(scene, level)
     antiportals = {material.name for material in source.materials if material.antiportal}
     level, summary = add_pvs(level, options, stage, antiportal_names=antiportals)
-    return level, replace(summary, open_world=interior.open_world)
+    return level, replace(summary, open_world=interior.open_world, trail=areas.trail)

@@ -4,12 +4,14 @@ import numpy as np
 
 from q3bsp.compiler.batches import batch_triangles
 from q3bsp.compiler.brushes import by_material
+from q3bsp.compiler.fog import NO_FOG, FoggedFaces, cut_by_fog
 from q3bsp.compiler.leaves import Leaves
 from q3bsp.compiler.scene import WORLD, Scene
 from q3bsp.compiler.seams import Mesh, watertight_mesh
 from q3bsp.compiler.surfaces import Surfaces, surface_records, vertex_records
-from q3bsp.geometry.arrays import F64, I64, Bool, owners
+from q3bsp.geometry.arrays import F64, I64, Bool, distinct_rows, owners
 from q3bsp.geometry.boxes import grown, overlapping, point_boxes
+from q3bsp.geometry.components import components
 from q3bsp.geometry.kernel import kernel
 from q3bsp.geometry.pile import Pile, extent
 from q3bsp.geometry.polygons import Polygons
@@ -20,42 +22,68 @@ from q3bsp.model.level import SurfaceKind
 from q3bsp.space.sift import leaves_touched, outlines, sift
 
 _MOST_VERTICES = 64  # The engine's limit for a planar surface.
+_ST_STEPS = 1 << 14  # Texture coordinates and planes are the same if they round alike.
+_PLANE_STEPS = np.array([1e5, 1e5, 1e5, 1e2])
 
 
 def face_surfaces(scene: Scene, leaves: Leaves) -> Surfaces:
-    """Each drawn side that can be seen, as one or more planar surfaces."""
-    brushes, volumes = scene.brushes, scene.brushes.volumes
-    model_of_face = scene.brush_model[volumes.shape_of_face()]
-    faces, polygons = _visible_polygons(scene, model_of_face, leaves)
-    model, planes = model_of_face[faces], volumes.planes[faces]
-    mesh, listings = _listed_triangles(watertight_mesh(polygons, model), planes, model, leaves)
+    """The drawn sides that can be seen, as planar surfaces."""
+    shapes, face, fog = _visible_polygons(scene, leaves)
+    model, material = (
+        scene.brush_model[scene.brushes.volumes.shape_of_face()[face]],
+        scene.brushes.material[face],
+    )
+    mesh, listings = _listed_triangles(watertight_mesh(shapes.faces, model), shapes.planes, model, leaves)
+    group = _merged(mesh, listings, shapes.planes, np.c_[material, fog])
+    order = np.argsort(group[mesh.polygon], kind="stable")
 
-    polygon, point = np.repeat(mesh.polygon, 3), mesh.triangles.ravel()
-    _, corner, vertex = np.unique(polygon * len(mesh.points) + point, return_index=True, return_inverse=True)
-    batches = batch_triangles(vertex.reshape(-1, 3), mesh.polygon, _MOST_VERTICES)
-    polygon, position = polygon[corner[batches.vertices]], mesh.points[point[corner[batches.vertices]]]
-    texture = _near_unit_square(brushes.texture[faces], polygons)[polygon]
-    st = np.einsum("vij,vj->vi", texture[:, :, :3], position) + texture[:, :, 3]
-    vertices = vertex_records(position, st, planes[polygon, :3])
+    polygon, point = np.repeat(mesh.polygon[order], 3), mesh.triangles[order].ravel()
+    texture = _near_unit_square(scene.brushes.texture[face], shapes.faces)
+    st = np.stack(
+        [(row[polygon, :3] * mesh.points[point]).sum(1) + row[polygon, 3] for row in texture.swapaxes(0, 1)],
+        1,
+    )
+    corner, vertex = distinct_rows(np.c_[group[polygon] * len(mesh.points) + point, np.rint(st * _ST_STEPS)])
+    batches = batch_triangles(vertex.reshape(-1, 3), group[polygon[::3]], _MOST_VERTICES)
+    corner = corner[batches.vertices]
+    vertices = vertex_records(mesh.points[point[corner]], st[corner], shapes.planes[polygon[corner], :3])
 
-    polygon = polygon[batches.first_vertex[:-1]]
+    polygon = polygon[corner[batches.first_vertex[:-1]]]
     counts = np.diff(batches.first_vertex), 3 * np.bincount(batches.of_triangle)
-    records = surface_records(SurfaceKind.PLANAR, brushes.material[faces[polygon]], *counts)
-    records["normal"] = planes[polygon, :3]
-    listings[:, 0] = batches.of_triangle[listings[:, 0]]
+    records = surface_records(SurfaceKind.PLANAR, material[polygon], *counts)
+    records["normal"], records["fog"] = shapes.planes[polygon, :3], fog[polygon]
+    listings[:, 0] = batches.of_triangle[np.argsort(order)[listings[:, 0]]]
     return Surfaces(records, vertices, batches.indexes.ravel(), model[polygon], listings)
 
 
-def _visible_polygons(scene: Scene, model_of_face: I64, leaves: Leaves) -> tuple[I64, Polygons]:
+def _visible_polygons(scene: Scene, leaves: Leaves) -> FoggedFaces:
     """The faces to draw. Those of the world are trimmed to the hull of their pieces in empty leaves."""
     volumes = scene.brushes.volumes
     is_drawn = by_material(scene.source.materials, lambda material: material.drawn)
     drawn = np.flatnonzero(is_drawn[scene.brushes.material])
     drawn = drawn[~_buried(scene, drawn)]
-    in_world, in_models = drawn[model_of_face[drawn] == WORLD], drawn[model_of_face[drawn] != WORLD]
-    sides = Shapes.flat(volumes.faces.take(in_world), volumes.planes[in_world])
+    is_world = scene.brush_model[volumes.shape_of_face()[drawn]] == WORLD
+    sides, others = volumes.flat_faces(drawn[is_world]), drawn[~is_world]
     seen, trimmed = outlines(sides, sift(leaves.tree, sides, wanted=leaves.empty, lift=CLEAR_OF_SKIN))
-    return np.r_[in_world[seen], in_models], Polygons.join([trimmed, volumes.faces.take(in_models)])
+    shapes, face, fog = cut_by_fog(scene, Shapes.flat(trimmed, sides.planes[seen]), drawn[is_world][seen])
+    shapes = Shapes.join([shapes, volumes.flat_faces(others)])
+    return FoggedFaces(shapes, np.r_[face, others], np.r_[fog, np.full(len(others), NO_FOG)])
+
+
+def _merged(mesh: Mesh, listings: I64, planes: F64, looks: I64) -> I64:
+    """A number for each polygon, shared by those that touch, lie in one plane and have the same `looks`.
+
+    They must also lie in the same leaves, or a merged surface would be drawn where its parts are not.
+    """
+    polygon, leaf = mesh.polygon[listings[:, 0]], listings[:, 1]
+    once, _ = distinct_rows(np.c_[polygon, leaf])
+    leaf_set = np.bincount(polygon[once], np.sqrt(leaf[once] + np.pi), len(planes))  # As good as a hash.
+    _, kind = distinct_rows(np.c_[looks, leaf_set, np.rint(planes * _PLANE_STEPS)])
+    polygon = np.repeat(mesh.polygon, 3)
+    meetings, meeting = np.unique(
+        kind[polygon] * len(mesh.points) + mesh.triangles.ravel(), return_inverse=True
+    )
+    return components(len(planes) + len(meetings), np.c_[polygon, len(planes) + meeting])[: len(planes)]
 
 
 def _listed_triangles(mesh: Mesh, planes: F64, model: I64, leaves: Leaves) -> tuple[Mesh, I64]:

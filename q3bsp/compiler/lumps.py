@@ -3,6 +3,8 @@
 import numpy as np
 
 from q3bsp.compiler.bevels import Hulls
+from q3bsp.compiler.brushes import by_material
+from q3bsp.compiler.fog import fog_records
 from q3bsp.compiler.leaves import Leaves
 from q3bsp.compiler.scene import WORLD, Scene
 from q3bsp.compiler.surfaces import Surfaces
@@ -12,7 +14,7 @@ from q3bsp.geometry.boxes import box_around, enclosing_boxes
 from q3bsp.geometry.kernel import kernel
 from q3bsp.geometry.planes import storable
 from q3bsp.geometry.shapes import Shapes
-from q3bsp.model.level import BRUSH, BRUSH_SIDE, FOG, LEAF, MODEL, NODE, SHADER, Level
+from q3bsp.model.level import BRUSH, BRUSH_SIDE, LEAF, MODEL, NODE, SHADER, Level
 from q3bsp.model.materials import ContentBit, Material
 from q3bsp.model.tree import BACK, FRONT
 from q3bsp.space.sift import leaves_touched, sift
@@ -20,7 +22,7 @@ from q3bsp.space.sift import leaves_touched, sift
 _BEVEL = Material("noshader")
 
 
-def pack_level(scene: Scene, hulls: Hulls, leaves: Leaves, surfaces: Surfaces) -> Level:
+def pack_level(scene: Scene, hulls: Hulls, leaves: Leaves, area: I64, surfaces: Surfaces) -> Level:
     volumes = scene.brushes.volumes
     side_planes = storable(hulls.planes, volumes.boxes().mean(1)[owners(hulls.start)])
     planes, plane_numbers = _plane_pairs(np.r_[leaves.tree.planes, side_planes])
@@ -37,6 +39,7 @@ def pack_level(scene: Scene, hulls: Hulls, leaves: Leaves, surfaces: Surfaces) -
     sides["shader"] = shaders.of_materials(np.where(hulls.face >= 0, scene.brushes.material[hulls.face], -1))
 
     leaf_records, leaf_surfaces, leaf_brushes = _leaf_lumps(scene, leaves, surfaces)
+    leaf_records["area"] = area
     nodes = np.zeros(len(node_planes), NODE)
     nodes["plane"], nodes["children"] = node_planes, leaves.tree.children
     nodes["box"] = _node_boxes(leaves.tree.children, leaf_records["box"])
@@ -53,7 +56,7 @@ def pack_level(scene: Scene, hulls: Hulls, leaves: Leaves, surfaces: Surfaces) -
         brush_sides=sides,
         vertices=surfaces.vertices,
         indexes=surfaces.indexes,
-        fogs=np.zeros(0, FOG),
+        fogs=fog_records(scene, hulls, surfaces),
         surfaces=surface_records,
         lightmaps=np.zeros((0, 128, 128, 3), np.uint8),
         light_grid=np.zeros((0, 8), np.uint8),
@@ -113,11 +116,15 @@ class _ShaderTable:
 
 def _leaf_lumps(scene: Scene, leaves: Leaves, surfaces: Surfaces) -> tuple[Records, I32, I32]:
     records = np.zeros(len(leaves.empty), LEAF)
-    records["cluster"], records["area"] = leaves.clusters, np.where(leaves.empty, 0, -1)
+    records["cluster"] = leaves.clusters
     _, leaf, volumes = sift(leaves.tree, Shapes.of_boxes(scene.box[None]))
     boxes = volumes.boxes()
     records["box"] = scene.box  # For the outside, and for any leaf too thin to have a volume.
     records["box"][leaf] = np.stack([np.floor(boxes[:, 0]), np.ceil(boxes[:, 1])], 1)
+    if surfaces.backdrop:  # The engine culls by these boxes, and puts its far plane behind them.
+        leaf, (low, high) = surfaces.backdrop
+        records["box"][leaf, 0] = np.minimum(records["box"][leaf, 0], np.floor(low))
+        records["box"][leaf, 1] = np.maximum(records["box"][leaf, 1], np.ceil(high))
 
     def lists(items: I64, leaf: I64, first: str, count: str) -> I32:
         once, _ = distinct_rows(np.c_[leaf, items])
@@ -152,7 +159,13 @@ def _models(scene: Scene, surfaces: Surfaces) -> Records:
     for kind, model in ("surface", surfaces.model), ("brush", scene.brush_model):
         models[f"{kind}_count"] = np.bincount(model, minlength=len(models))
         models[f"first_{kind}"] = offsets(models[f"{kind}_count"])[:-1]
-    patch_boxes = [box_around(patch.controls[:, :, :3]) for patch in scene.patches]
-    boxes = np.r_[scene.brushes.volumes.boxes(), np.reshape(patch_boxes, (-1, 2, 3))]
-    models["box"] = enclosing_boxes(boxes, np.r_[scene.brush_model, scene.patch_model], len(models))
+    brushes, in_model = scene.brushes, surfaces.model != WORLD
+    patch_boxes = np.reshape([box_around(patch.controls[:, :, :3]) for patch in scene.patches], (-1, 2, 3))
+    boxes = np.r_[brushes.volumes.boxes(), patch_boxes, surfaces.boxes()[in_model]]
+    model = np.r_[scene.brush_model, scene.patch_model, surfaces.model[in_model]]
+    models["box"] = enclosing_boxes(boxes, model, len(models))
+    # The light grid fills the world's box, so a mapper can shrink that to where players go.
+    marks_grid = by_material(scene.source.materials, lambda material: material.light_grid)
+    if (is_grid := brushes.any_face(marks_grid[brushes.material])).any():
+        models["box"][WORLD] = box_around(brushes.volumes.boxes()[is_grid])
     return models

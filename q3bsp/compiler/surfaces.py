@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from q3bsp.geometry.arrays import F64, I32, I64, Ints, Records, offsets
+from q3bsp.geometry.arrays import F64, I32, I64, Ints, Records, offsets, owners, ranges
+from q3bsp.geometry.boxes import enclosing_boxes, point_boxes
 from q3bsp.model.level import SURFACE, VERTEX, VERTEX_LIT, SurfaceKind
 
 
@@ -16,6 +17,14 @@ class Surfaces:
     indexes: I32
     model: I64  # By surface.
     listings: I64  # (n, 2) a surface of the world, and a leaf that it touches; pairs may repeat
+    backdrop: tuple[I64, F64] | None = (
+        None  # Leaves that list surfaces far outside them, and the box of those.
+    )
+
+    def boxes(self) -> F64:
+        counts = self.records["vertex_count"]
+        positions = self.vertices["position"][ranges(self.records["first_vertex"], counts)].astype(np.float64)
+        return enclosing_boxes(point_boxes(positions), owners(offsets(counts)), len(counts))
 
     @staticmethod
     def join(parts: Sequence["Surfaces"]) -> "Surfaces":

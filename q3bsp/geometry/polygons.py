@@ -41,6 +41,12 @@ class Polygons(NamedTuple):
         start, points = select(self.start, which)
         return Polygons(self.points[points], start)
 
+    def reversed(self) -> "Polygons":
+        """Each facing the other way."""
+        owner = owners(self.start)
+        mirror = self.start[owner] + self.start[owner + 1] - 1 - np.arange(len(self.points))
+        return Polygons(self.points[mirror], self.start)
+
     def following(self) -> I64:
         """For each point, the next one round its polygon."""
         following = np.arange(1, len(self.points) + 1)

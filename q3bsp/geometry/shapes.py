@@ -63,6 +63,10 @@ class Shapes(NamedTuple):
         first_face, faces = select(self.first_face, which)
         return Shapes(self.faces.take(faces), self.planes[faces], first_face)
 
+    def flat_faces(self, faces: Ints) -> "Shapes":
+        """These faces, each as a shape of its own."""
+        return Shapes.flat(self.faces.take(faces), self.planes[faces])
+
     def shape_of_face(self) -> I64:
         return owners(self.first_face)
 

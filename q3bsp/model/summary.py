@@ -13,3 +13,4 @@ class CompileSummary:
         float  # The share of all pairs that is marked visible only because vis stopped short of deciding.
     )
     open_world: bool = False  # Closed at the six world planes, by request or because it encloses nothing.
+    trail: tuple[tuple[float, ...], ...] = ()  # Round an areaportal that separates nothing, if there is one.

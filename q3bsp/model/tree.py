@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from q3bsp.geometry.arrays import F64, I32, Ints
 from q3bsp.geometry.polygons import Polygons
 
@@ -13,6 +15,12 @@ class Tree(NamedTuple):
 
     planes: F64  # (nodes, 4)
     children: I32  # (nodes, 2) front, back. A point on the plane is in front.
+
+    @staticmethod
+    def of_convex(planes: F64) -> "Tree":
+        """A chain whose leaf 1 is the space behind all the planes, and leaf 0 all the rest."""
+        children = np.c_[np.full(len(planes), ~0), np.r_[1 : len(planes), ~1]]
+        return Tree(np.ascontiguousarray(planes), children.astype(np.int32))
 
 
 class Portals(NamedTuple):

@@ -13,6 +13,7 @@ from brush_worlds import (
     map_room,
     shell,
     surfaces_of_leaf,
+    triangles,
 )
 
 from q3bsp.geometry.bezier import tessellate
@@ -114,3 +115,18 @@ def test_touching_patches_share_a_box(tmp_path):
 def test_patches_in_the_void_or_with_no_area_are_dropped(tmp_path):
     line = arch() * [1, 0, 0] + 50
     assert SurfaceKind.PATCH not in patch_world(tmp_path, arch(3000), line).level.surfaces["kind"]
+
+
+def test_touching_faces_of_one_plane_and_material_are_one_surface():
+    tiles = [box((x, 0, 0), (x + 32, 64, 8), detail=True, material="#f00") for x in (0, 32, 64, 160)]
+    tiles.append(box((96, 0, 0), (128, 64, 8), detail=True, material="#0f0"))
+    level = compiled([*shell(*ROOM), *tiles]).level
+    tops = [top for top in range(len(level.surfaces)) if (triangles(level, top)[:, :, 2] == 8).all()]
+    assert sorted(drawn_area(level, top) / (32 * 64) for top in tops) == [1, 1, 3]
+
+
+def test_faces_in_different_leaves_stay_apart():
+    tiles = [box((x, 0, 0), (x + 200, 64, 8), detail=True) for x in range(0, 2000, 200)]
+    world = compiled([*shell((0, 0, 0), (2000, 256, 256)), *tiles])
+    corners = triangles(world.level, surfaces_of_leaf(world.level, world.leaf_at((10, 10, 20))))
+    assert corners[(corners[:, :, 2] == 8).all(1), :, 0].max() <= 400

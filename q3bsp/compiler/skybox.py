@@ -1,0 +1,59 @@
+"""The `_skybox` entity: a small sealed room that is shown, much enlarged, behind the sky."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from q3bsp.compiler.brushes import by_material
+from q3bsp.compiler.fog import NO_FOG
+from q3bsp.compiler.leaves import Leaves
+from q3bsp.compiler.scene import WORLD, Scene
+from q3bsp.compiler.surfaces import Surfaces
+from q3bsp.geometry.arrays import F64, offsets, ranges
+from q3bsp.geometry.boxes import box_around
+from q3bsp.geometry.components import components
+from q3bsp.model.entities import Entity
+from q3bsp.model.materials import SurfaceBit
+from q3bsp.space.locate import find_leaves
+from q3bsp.space.portals import find_portals
+
+_SCALE = 64.0
+
+
+def with_skybox(scene: Scene, leaves: Leaves, surfaces: Surfaces) -> Surfaces:
+    """Add an enlarged copy of the room's surfaces, listed in every other leaf that lists some sky."""
+    entity = next(
+        (each for each in scene.source.entities if each.classname == "_skybox" and each.origin), None
+    )
+    if entity is None:
+        return surfaces
+    region = components(len(leaves.empty), find_portals(leaves.tree, scene.box, leaves.empty).cells)
+    surface, leaf = surfaces.listings.T
+    in_room = region[leaf] == region[find_leaves(leaves.tree, np.array([entity.origin]))[0]]
+    is_sky = by_material(scene.source.materials, lambda material: material.surface_flags & SurfaceBit.SKY)
+    is_sky = is_sky[surfaces.records["shader"][surface]]
+    records = surfaces.records[np.unique(surface[in_room & ~is_sky])]
+    sky_leaves = np.unique(leaf[is_sky & ~in_room])
+    if not len(records) or not len(sky_leaves):
+        return surfaces
+
+    vertices = surfaces.vertices[ranges(records["first_vertex"], records["vertex_count"])]
+    indexes = surfaces.indexes[ranges(records["first_index"], records["index_count"])]
+    records["first_vertex"], records["first_index"] = (
+        offsets(records[n])[:-1] for n in ("vertex_count", "index_count")
+    )
+    turn, scale = _turn(entity), entity.numbers("_scale", 3) or entity.numbers("_scale", 1) or (_SCALE,)
+    vertices["position"] = (vertices["position"] - entity.origin) * scale @ turn.T
+    vertices["normal"], records["normal"] = vertices["normal"] @ turn.T, records["normal"] @ turn.T
+    backdrop = box_around(vertices["position"].astype(np.float64))
+    records["patch_box"], records["fog"] = backdrop * (records["patch_rows"] > 0)[:, None, None], NO_FOG
+    listings = np.c_[np.repeat(np.arange(len(records)), len(sky_leaves)), np.tile(sky_leaves, len(records))]
+    copies = Surfaces(records, vertices, indexes, np.full(len(records), WORLD), listings)
+    return replace(Surfaces.join([surfaces, copies]), backdrop=(sky_leaves, backdrop))
+
+
+def _turn(entity: Entity) -> F64:
+    from scipy.spatial.transform import Rotation
+
+    pitch, yaw, roll = entity.numbers("angles", 3) or (0, *(entity.numbers("angle", 1) or (0,)), 0)
+    return Rotation.from_euler("xyz", [roll, pitch, yaw], degrees=True).as_matrix()

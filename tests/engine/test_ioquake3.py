@@ -1,0 +1,114 @@
+"""Our levels in the real game: ioquake3 with OpenArena's data, as Debian packages them."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from brush_worlds import compiled_map, map_brush, map_entity, map_patch, map_room
+from PIL import Image
+
+import q3bsp
+
+pytestmark = pytest.mark.engine
+
+GAME = Path("/usr/share/games/openarena/baseoa")
+EYE_ABOVE_FLOOR, HALF_WIDTH = 50, 15
+SETTINGS = {
+    "net_enabled": 0,
+    "sv_pure": 0,
+    "s_initsound": 0,
+    "bot_enable": 0,
+    "cl_renderer": "opengl1",
+    "r_fullscreen": 0,
+    "r_mode": 0,
+    "cg_draw2D": 0,
+    "cg_drawGun": 0,
+    "con_notifytime": 0,
+}
+
+
+def play(world, home, *steps):
+    """Run each step's console commands. Returns the eye's place and the picture after each."""
+    mod = home / "baseoa"
+    (mod / "maps").mkdir(parents=True)
+    world.save(mod / "maps/level.bsp")
+    script = "".join(f"{step}; viewpos; screenshot s{i}; wait 4\n" for i, step in enumerate(steps))
+    (mod / "play.cfg").write_text(f"devmap level; wait 10; fixedtime 16; wait 200\n{script}quit\n")
+    settings = [word for name, value in SETTINGS.items() for word in ("+set", name, str(value))]
+    command = [
+        "xvfb-run",
+        "-a",
+        "/usr/games/openarena",
+        "+set",
+        "fs_homepath",
+        home,
+        *settings,
+        "+exec",
+        "play.cfg",
+    ]
+    env = {**os.environ, "HOME": str(home)}
+    log = subprocess.run(
+        command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=300
+    ).stdout
+    places = re.findall(rb"^\((-?\d+) (-?\d+) (-?\d+)\) :", log, re.MULTILINE)
+    assert b"\nERROR" not in log and len(places) == len(steps), log[-2000:].decode(errors="replace")
+    pictures = [np.array(Image.open(mod / f"screenshots/s{i}.tga"), float) for i in range(len(steps))]
+    return np.array(places, int), pictures
+
+
+def stand(x, y, z, yaw=0):
+    """The game gives a player that it moves a push forward, which takes a moment to die away."""
+    return f"setviewpos {x} {y} {z} {yaw}; wait 150"
+
+
+def walk_from(x, y, yaw=0):
+    return f"{stand(x, y, 30, yaw)}; +forward; wait 400; -forward; wait 40"
+
+
+def test_the_example_level_loads_and_has_floors(tmp_path):
+    world = q3bsp.compile_map(Path(__file__).parents[2] / "maps/brushes.json")
+    places, pictures = play(world, tmp_path, "wait 1", stand(0, -1000, 60, 90))
+    for place in places:
+        assert world.contents_at(place) == 0
+        assert q3bsp.Contents.COLLIDABLE in world.contents_at(place - (0, 0, EYE_ABOVE_FLOOR + 2))
+    assert pictures[1].std() > 5
+
+
+def test_walls_ramps_patches_and_doors_stop_the_player_and_doors_and_items_show(tmp_path):
+    """Five lanes run along x, 256 apart."""
+    ramp = map_brush((300, 256, 0), (1024, 512, 100), detail=True)
+    ramp = ramp.replace(
+        "( 300.0 256.0 0.0 ) ( 300.0 320.0 0.0 ) ( 300.0 256.0 64.0 )",
+        "( 300 0 0 ) ( 300 9 0 ) ( 600 0 100 )",
+    )
+    curve = map_patch(
+        [[(500, 768, z), (540, 640, z), (500, 512, z)] for z in (0, 100, 200)], "base_wall/c_met5_2"
+    )
+    door = map_entity(
+        "func_door", map_brush((500, 768, 0), (516, 1024, 200), "gothic_block/blocks15"), targetname="shut"
+    )
+    world = compiled_map(
+        tmp_path,
+        map_entity("worldspawn", map_room((0, 0, 0), (1024, 1280, 256), "base_wall/concrete") + ramp + curve),
+        map_entity("info_player_deathmatch", origin="64 128 32"),
+        map_entity("item_armor_body", origin="1000 1152 32"),
+        door,
+        assets=GAME,
+    )
+    lanes = [walk_from(100, y) for y in (128, 384, 640, 896)]
+    views = (
+        stand(760, 1152, 30),
+        "r_drawentities 0; wait 8",
+        f"r_drawentities 1; {stand(100, 896, 30)}",
+        "r_drawentities 0; wait 8",
+    )
+    places, pictures = play(world, tmp_path, *lanes, *views)
+    stops = np.array([1024, 1024, 520, 500]) - HALF_WIDTH
+    assert places[:4, 0] == pytest.approx(stops, abs=6)
+    assert places[:4, 2] == pytest.approx(np.array([0, 100, 0, 0]) + EYE_ABOVE_FLOOR, abs=2)
+    item, no_item, door, no_door = pictures[4:]
+    assert (np.abs(item - no_item).max(2) > 30).mean() > 0.005
+    assert (np.abs(door - no_door).max(2) > 10).mean() > 0.1
