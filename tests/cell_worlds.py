@@ -88,7 +88,7 @@ class World:
         return Portals(Polygons.of(face[0] for face in faces), planes, cells)
 
     def visibility(self, portals=None, **options):
-        return unpacked(compute_visibility(portals or self.portals(), len(self.bounds), **options))
+        return unpacked(compute_visibility(portals or self.portals(), len(self.bounds), **options).rows)
 
     def proven(self, origins, aims, clearance=CLEARANCE):
         """The pairs of cells on the stretch of each line that has its origin and keeps clear of solids."""

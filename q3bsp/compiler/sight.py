@@ -58,15 +58,20 @@ def add_pvs(
 def _compute_pvs(
     level: Level, cells: Cells, options: VisOptions, advance: Callable[[float], None]
 ) -> tuple[Pvs, float]:
+    from q3bsp.vis.deadline import Deadline
     from q3bsp.vis.solver import compute_visibility  # Loads numba.
 
     count, clusters = len(cells.cluster), int(level.leaves["cluster"].max()) + 1
     check_size(count, "empty leaves")
     check_size(clusters, "clusters")
-    deadline = options.deadline - _SECONDS_TO_FINISH - _SECONDS_PER_PAIR * count**2
-    rows, undecided = (
-        compute_visibility(cells.portals, count, threads=options.threads, progress=lambda _, d: advance(d)),
-        0.0,
+    deadline = Deadline(options.deadline).earlier(_SECONDS_TO_FINISH + _SECONDS_PER_PAIR * count**2)
+    rows, undecided = compute_visibility(
+        cells.portals,
+        count,
+        thorough=options.vis == "full",
+        deadline=deadline,
+        threads=options.threads,
+        advance=advance,
     )
     far_plane = _far_plane(level)
     if far_plane < math.inf or not np.array_equal(cells.cluster, np.arange(clusters)):

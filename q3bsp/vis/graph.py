@@ -14,6 +14,7 @@ from q3bsp.geometry.kernel import inline
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.vectors import Vector, cross, dot, minus, times
 from q3bsp.model.tree import BACK, FRONT, Portals
+from q3bsp.vis.deadline import NEVER, Deadline
 from q3bsp.vis.outlines import outline_portals
 from q3bsp.vis.tolerances import HAIR
 
@@ -60,11 +61,13 @@ def line_through(a: Vector, b: Vector) -> Six:
     return along[0], along[1], along[2], moment[0], moment[1], moment[2]
 
 
-def build_graph(portals: Portals, cells: int) -> Graph:
+def build_graph(portals: Portals, cells: int, deadline: Deadline = NEVER) -> Graph:
+    deadline.check()
     portals = portals.take(np.flatnonzero(portals.polygons.sizes() >= 3))
     portals = _centred(portals)
-    outlines = outline_portals(portals, cells)
+    outlines = outline_portals(portals, cells, deadline)
     lines, line_of_side = _number_lines(outlines.corners, outlines.sides)
+    deadline.check()
 
     opening = np.tile(np.flatnonzero(np.diff(outlines.start) >= 3), 2)
     backwards = np.arange(len(opening)) >= len(opening) // 2

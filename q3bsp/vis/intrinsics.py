@@ -73,9 +73,9 @@ def first_bit(mask: int) -> int:
     return (int(mask) & -int(mask)).bit_length() - 1
 
 
-def set_bit(words: U64, word: int, bit: int) -> None:
-    """Set a bit in a C-contiguous array, counting words across its rows. Safe among threads."""
-    words.reshape(-1)[word] |= np.uint64(1 << int(bit))
+def set_bits(words: U64, word: int, bits: int) -> None:
+    """Set bits of one word in a C-contiguous array, counting words across its rows. Safe among threads."""
+    words.reshape(-1)[word] |= np.uint64(int(bits) % 2**64)
 
 
 _FLOAT, _INT32, _INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
@@ -164,9 +164,8 @@ def _at_least(call: _Call) -> Any:
     return call.builder.zext(call.builder.bitcast(bits, ir.IntType(LANES)), _INT64)
 
 
-def _set_bit(call: _Call) -> Any:
-    bit = call.builder.shl(_INT64(1), call.number(2))
-    return call.builder.atomic_rmw("or", call.address(_INT64), bit, "monotonic")
+def _set_bits(call: _Call) -> Any:
+    return call.builder.atomic_rmw("or", call.address(_INT64), call.number(2), "monotonic")
 
 
 _define(operator.add, _LANES, _arithmetic("fadd"), _LanesType)
@@ -184,4 +183,4 @@ _define(highest, types.float32, lambda call: call.llvm("vector.reduce.fmax", _FL
 _define(lowest, types.float32, lambda call: call.llvm("vector.reduce.fmin", _FLOAT, ("nnan",)))
 _define(at_least, types.int64, _at_least)
 _define(first_bit, types.int64, lambda call: call.builder.cttz(call.number(0), ir.IntType(1)(0)))
-_define(set_bit, types.none, _set_bit)
+_define(set_bits, types.none, _set_bits)

@@ -28,6 +28,7 @@ from q3bsp.geometry.vectors import (
 )
 from q3bsp.model.tree import Portals
 from q3bsp.vis.casts import signed
+from q3bsp.vis.deadline import NEVER, Deadline
 from q3bsp.vis.quads import clip, grow_to_quad
 from q3bsp.vis.tolerances import CLEARANCE, HAIR, WALL_INSET
 from q3bsp.vis.walls import SEAM_ALLOWANCE, find_wall_edges
@@ -46,10 +47,10 @@ class Outlines(NamedTuple):
     quads: F64  # (4 * n, 3) a quadrilateral round each outline
 
 
-def outline_portals(portals: Portals, cells: int) -> Outlines:
+def outline_portals(portals: Portals, cells: int, deadline: Deadline = NEVER) -> Outlines:
     """The outlines of portals that have three points or more each, lying in their planes."""
     polygons, count = portals.polygons, portals.polygons.total
-    walled = find_wall_edges(portals, cells)
+    walled = find_wall_edges(portals, cells, deadline)
     clockwise = np.einsum("ij,ij->i", polygons.area_vectors(), portals.planes[:, :3]) >= 0
     room = offsets(polygons.sizes() + 4)  # A cut adds at most one corner to the rectangle.
     roomy = Outlines(room, np.empty((room[-1], 3)), np.empty((room[-1], 3)), np.zeros((4 * count, 3)))
@@ -59,6 +60,7 @@ def outline_portals(portals: Portals, cells: int) -> Outlines:
     for first in range(0, count, _BATCH):
         batch = first, min(first + _BATCH, count)
         _outline(*polygons, portals.planes, clockwise, walled, batch, *scratch, roomy, sizes)
+        deadline.check()
     used = ranges(room[:-1], sizes)
     return Outlines(offsets(sizes), roomy.corners[used], roomy.sides[used], roomy.quads)
 

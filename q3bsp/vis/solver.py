@@ -3,22 +3,31 @@
 docs/visibility.md explains the method and states what it guarantees.
 """
 
+import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from q3bsp.errors import InputError
 from q3bsp.geometry.arrays import U8, U32, U64
 from q3bsp.model.tree import Portals
-from q3bsp.progress import Progress, no_progress
+from q3bsp.vis.bounds import bound_by_components, bound_by_cones
 from q3bsp.vis.closure import BAND, Band, Knowledge, Scratch, record
+from q3bsp.vis.deadline import NEVER, Deadline, OutOfTimeError
 from q3bsp.vis.graph import Graph, build_graph
-from q3bsp.vis.matrix import as_bytes, empty_matrix
+from q3bsp.vis.matrix import as_bytes, count_bits, empty_matrix
 from q3bsp.vis.rays import shoot_rays
 from q3bsp.vis.workers import Workers
 
-STAGE = "visibility"
+Report = Callable[[float], None]
+
+_FAST_CONES = 4  # Across each face of a cube.
+_FINER_CONES = 2, 4, 8, 16, 32, 64
+# Time kept back in case growing does not finish: a share, or enough for bounds up to the fast one.
+_RESERVED_SHARE, _FAST_COST = 0.12, 6  # The cost is in times that of the coarsest bound.
 _PORTALS_A_TASK = 128
 # Waiting tests sleep until a round finds this share of the best round's pairs, or they would run many times.
 _WAKE_BELOW = 0.1
@@ -26,25 +35,72 @@ _WAKE_BELOW = 0.1
 _SEEDING_SHARE, _ROUND_SHARE = 0.15, 0.25
 
 
-def compute_visibility(
-    portals: Portals, cells: int, *, threads: int = 1, progress: Progress = no_progress
-) -> U8:
-    """Which convex cells may see each other, as a symmetric (cells, ceil(cells / 8)) matrix of bits.
+class Visibility(NamedTuple):
+    rows: U8  # (cells, ceil(cells / 8)) a symmetric matrix of bits, lowest first
+    undecided: float  # The share of all pairs that are marked only because they were not looked into.
 
-    The lowest bit comes first. Every cell sees itself and its neighbours. The result is the same at any
-    number of threads.
+
+def _ignore(share: float) -> None:
+    """Tell nobody."""
+
+
+def compute_visibility(
+    portals: Portals,
+    cells: int,
+    *,
+    thorough: bool = True,
+    deadline: Deadline = NEVER,
+    threads: int = 1,
+    advance: Report = _ignore,
+) -> Visibility:
+    """Which convex cells may see each other. Every cell sees itself and its neighbours.
+
+    If not `thorough`, or if the deadline comes first, the result is an upper bound that is just as safe.
+    Unless the deadline does come, it is the same at any number of threads. `advance` gets the share done.
     """
     _check(portals, cells)
-    progress(STAGE, 0.0)
-    seen = empty_matrix(cells, cells)
+    advance(0.0)
+    seen, bound = empty_matrix(cells, cells), None
     own = np.arange(cells, dtype=np.uint32)
     record(np.concatenate([np.column_stack([own, own]), portals.cells.astype(np.uint32)]), seen)
-    graph = build_graph(portals, cells)
-    with Workers(threads, partial(Scratch, graph)) as workers:
-        _seed(graph, seen, workers, lambda done: progress(STAGE, done * _SEEDING_SHARE))
-        _close(graph, seen, workers, lambda done: progress(STAGE, 1 - (1 - done) * (1 - _SEEDING_SHARE)))
-    progress(STAGE, 1.0)
-    return as_bytes(seen)
+    if not thorough or deadline.at < math.inf:
+        bound = bound_by_components(portals.cells, cells)
+    with suppress(OutOfTimeError):
+        graph = build_graph(portals, cells, deadline)
+        if bound is None:
+            _grow(graph, seen, threads, deadline, advance)
+        elif not thorough:
+            bound = bound_by_cones(graph, bound, _FAST_CONES, threads, deadline, advance)
+        else:
+            bound = _race(graph, seen, bound, threads, deadline, advance)
+    advance(1.0)
+    if bound is None:
+        return Visibility(as_bytes(seen), 0.0)
+    bound |= seen
+    return Visibility(as_bytes(bound), (count_bits(bound) - count_bits(seen)) / max(cells, 1) ** 2)
+
+
+def _race(
+    graph: Graph, seen: U64, bound: U64, threads: int, deadline: Deadline, report: Report
+) -> U64 | None:
+    """Close `seen` and return None if there is time. If not, return as tight a bound as there is time for."""
+    with suppress(OutOfTimeError):
+        before = deadline.left()
+        bound = bound_by_cones(graph, bound, 1, threads, deadline, _ignore)
+        left = deadline.left()
+        reserve = max(_RESERVED_SHARE * left, _FAST_COST * (before - left))
+        with suppress(OutOfTimeError):
+            _grow(graph, seen, threads, deadline.earlier(reserve), report)
+            return None
+        for across in _FINER_CONES:
+            bound = bound_by_cones(graph, bound, across, threads, deadline, _ignore)
+    return bound
+
+
+def _grow(graph: Graph, seen: U64, threads: int, deadline: Deadline, report: Report) -> None:
+    with Workers(threads, partial(Scratch, graph), deadline) as workers:
+        _seed(graph, seen, workers, lambda done: report(done * _SEEDING_SHARE))
+        _close(graph, seen, workers, lambda done: report(1 - (1 - done) * (1 - _SEEDING_SHARE)))
 
 
 def _check(portals: Portals, cells: int) -> None:
@@ -54,7 +110,7 @@ def _check(portals: Portals, cells: int) -> None:
         raise InputError("a portal has a coordinate that is not a finite number")
 
 
-def _seed(graph: Graph, seen: U64, workers: Workers[Scratch], report: Callable[[float], None]) -> None:
+def _seed(graph: Graph, seen: U64, workers: Workers[Scratch], report: Report) -> None:
     """Mark the pairs that random rays prove, which are most of the visible ones."""
     portals = len(graph.ahead)
 
@@ -65,7 +121,7 @@ def _seed(graph: Graph, seen: U64, workers: Workers[Scratch], report: Callable[[
     workers.run(shoot, range(0, portals, _PORTALS_A_TASK), report)
 
 
-def _close(graph: Graph, seen: U64, workers: Workers[Scratch], report: Callable[[float], None]) -> None:
+def _close(graph: Graph, seen: U64, workers: Workers[Scratch], report: Report) -> None:
     """Add to `seen` until no sight line is missing. Stopped any earlier, it would hide what can be seen."""
     cells = len(seen)
     bands = [Band(first, cells) for first in range(0, cells, BAND)]

@@ -10,13 +10,14 @@ from q3bsp.geometry.arrays import F64, I64, Bool, offsets, owners
 from q3bsp.geometry.kernel import inline, kernel
 from q3bsp.geometry.vectors import Vector, dot, length, lerp, minus, times, xyz
 from q3bsp.model.tree import Portals
+from q3bsp.vis.deadline import NEVER, Deadline
 
 _GAP = 0.01  # Edges this near to each other are taken to meet. More would only find fewer walls.
 SEAM_ALLOWANCE = 0.01  # The most of a wall edge that may lie beside other portals, as its ends do.
 _BATCH = 1 << 24  # Pairs of edges for one kernel call.
 
 
-def find_wall_edges(portals: Portals, cells: int) -> Bool:
+def find_wall_edges(portals: Portals, cells: int, deadline: Deadline = NEVER) -> Bool:
     """For each corner of the portals, whether the edge from it to the next has a wall all along it."""
     polygons = portals.polygons
     tails, heads = polygons.points, polygons.points[polygons.following()]
@@ -31,6 +32,7 @@ def find_wall_edges(portals: Portals, cells: int) -> Bool:
     shared = np.zeros(len(edge))
     first, end = start[cell], start[cell + 1]
     for batch in np.split(np.arange(len(edge)), np.flatnonzero(np.diff(np.cumsum(end - first) // _BATCH))):
+        deadline.check()
         _measure_seams(*listed, first, end, batch, shared)
 
     walled = np.zeros(len(tails), np.bool_)

@@ -5,17 +5,20 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
+from q3bsp.vis.deadline import NEVER, Deadline
+
 Task = TypeVar("Task")
 Part = TypeVar("Part")
 Scratch = TypeVar("Scratch")
 
 
 class Workers(Generic[Scratch]):
-    """Runs jobs that yield after each short kernel call. Leaving the `with` block stops them there."""
+    """Runs jobs that yield after each short kernel call. The deadline, or leaving `with`, stops them."""
 
-    def __init__(self, threads: int, new_scratch: Callable[[], Scratch]) -> None:
+    def __init__(self, threads: int, new_scratch: Callable[[], Scratch], deadline: Deadline = NEVER) -> None:
         self._pool = ThreadPoolExecutor(threads) if threads > 1 else None
         self._new_scratch = new_scratch
+        self._deadline = deadline
         self._local = threading.local()
         self._stopped = threading.Event()
 
@@ -36,12 +39,14 @@ class Workers(Generic[Scratch]):
         """All that `job` yields for each task in turn. `report` gets the share done, on this thread."""
 
         def finish(task: Task) -> list[Part]:
+            self._deadline.check()
             if not hasattr(self._local, "scratch"):
                 self._local.scratch = self._new_scratch()
             parts = []
             for part in job(task, self._local.scratch):
                 if self._stopped.is_set():
                     break
+                self._deadline.check()
                 parts.append(part)
             return parts
 

@@ -17,8 +17,8 @@ def use_every_operation(rows, out, words):
     v.store(out, 3, v.only(words[0, 0]))
     mask = v.at_least(a, v.lane(a, words[0, 0]))
     out[4, 0], out[4, 1], out[4, 2], out[4, 3] = v.highest(a), v.lowest(b), mask, v.first_bit(mask)
-    v.set_bit(words, 3, 63)
-    v.set_bit(words, 3, words[0, 0])
+    v.set_bits(words, 3, -(1 << 63))
+    v.set_bits(words, 3, np.uint64(1) << words[0, 0])
 
 
 def arguments(seed):

@@ -80,7 +80,7 @@ def test_small_rooms_at_opposite_ends_of_a_huge_map_are_exact():
     near, far = (moved(world.portals(), np.eye(3), np.full(3, at)) for at in (-262_000.0, 261_000.0))
     cells = np.concatenate([near.cells, far.cells + len(truth)])
     both = Portals(Polygons.join([near.polygons, far.polygons]), np.r_[near.planes, far.planes], cells)
-    visible = unpacked(solver.compute_visibility(both, 2 * len(truth)))
+    visible = unpacked(solver.compute_visibility(both, 2 * len(truth)).rows)
     assert (visible == np.kron(np.eye(2), truth)).all()
 
 
@@ -148,7 +148,7 @@ def test_portals_that_lie_on_each_other_let_sight_through_where_they_overlap(thi
     polygons = Polygons.of(window(x, *span) for x, span in zip(xs, spans, strict=True))
     cells = np.array([(1, 0), (2, 1), (3, 2), (4, 3), (5, 3)], np.int32)
     visible = unpacked(
-        solver.compute_visibility(Portals(polygons, np.array([axial(0, x) for x in xs]), cells), 6)
+        solver.compute_visibility(Portals(polygons, np.array([axial(0, x) for x in xs]), cells), 6).rows
     )
     assert visible[0, :5].all()
     assert not visible[0, 5]

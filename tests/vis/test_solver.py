@@ -19,8 +19,9 @@ def world():
 
 
 @pytest.mark.parametrize("cells", [0, 1, 9, 64, 65])
-def test_without_portals_each_cell_sees_only_itself(cells):
-    bits = compute_visibility(World([8, 8, 8]).portals(), cells)
+@pytest.mark.parametrize("thorough", [True, False])
+def test_without_portals_each_cell_sees_only_itself(cells, thorough):
+    bits = compute_visibility(World([8, 8, 8]).portals(), cells, thorough=thorough).rows
     assert bits.dtype == np.uint8
     assert np.array_equal(bits, np.packbits(np.eye(cells, dtype=bool), axis=1, bitorder="little"))
 
@@ -30,7 +31,7 @@ def test_a_portal_with_no_area_joins_only_its_own_cells(points):
     window = [(9, 0, 0), (9, 0, 9), (9, 9, 9), (9, 9, 0)]
     cells = np.array([(1, 0), (2, 1)], np.int32)
     portals = Portals(Polygons.of([points, window]), np.array([axial(0, 0), axial(0, 9)]), cells)
-    assert unpacked(compute_visibility(portals, 3)).tolist() == [[1, 1, 0], [1, 1, 1], [0, 1, 1]]
+    assert unpacked(compute_visibility(portals, 3).rows).tolist() == [[1, 1, 0], [1, 1, 1], [0, 1, 1]]
 
 
 def test_a_corridor_longer_than_any_ray_is_seen_from_end_to_end():
@@ -38,7 +39,7 @@ def test_a_corridor_longer_than_any_ray_is_seen_from_end_to_end():
     polygons = Polygons.of([(x, 0, 0), (x, 0, 9), (x, 9, 9), (x, 9, 0)] for x in range(count))
     cells = np.array([(x + 1, x) for x in range(count)], np.int32)
     portals = Portals(polygons, np.array([axial(0, x) for x in range(count)]), cells)
-    assert unpacked(compute_visibility(portals, count + 1)).all()
+    assert unpacked(compute_visibility(portals, count + 1).rows).all()
 
 
 def test_a_cell_may_have_thousands_of_portals():
@@ -47,7 +48,7 @@ def test_a_cell_may_have_thousands_of_portals():
     polygons = Polygons.of([(x, y, z), (x, y, z + 8), (x, y + 8, z + 8), (x, y + 8, z)] for x, y, z in spots)
     cells = np.array([(i, 0) if x else (0, i) for i, (x, _, _) in enumerate(spots, 1)], np.int32)
     portals = Portals(polygons, np.array([axial(0, x) for x, _, _ in spots]), cells)
-    visible = unpacked(compute_visibility(portals, len(spots) + 1, threads=2))
+    visible = unpacked(compute_visibility(portals, len(spots) + 1, threads=2).rows)
     wall = np.array(spots)[:, 0]
     assert visible[0].all()
     assert (visible[1:, 1:] == (wall[:, None] != wall) | np.eye(len(wall), dtype=bool)).all()
@@ -74,7 +75,7 @@ def test_the_result_is_the_same_with_full_buffers(world, monkeypatch):
 @pytest.mark.parametrize("threads", [1, 3])
 def test_progress_rises_from_0_to_1_on_the_calling_thread(world, threads):
     calls = []
-    world.visibility(threads=threads, progress=lambda _, done: calls.append((threading.get_ident(), done)))
+    world.visibility(threads=threads, advance=lambda done: calls.append((threading.get_ident(), done)))
     callers, shares = zip(*calls, strict=True)
     assert set(callers) == {threading.get_ident()}
     assert (shares[0], shares[-1]) == (0, 1)

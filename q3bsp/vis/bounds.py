@@ -1,0 +1,50 @@
+"""Upper bounds: tables that mark all that can be seen, and more. They need no finishing to be safe."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from q3bsp.geometry.arrays import I32, U64
+from q3bsp.vis.cones import Cone, Flow, cones, face_cone, flow_back, new_flow
+from q3bsp.vis.deadline import Deadline
+from q3bsp.vis.graph import Graph
+from q3bsp.vis.matrix import BLOCK_WORDS, empty_matrix, keep_mutual
+from q3bsp.vis.workers import Workers
+
+_PORTALS_A_CALL = 1 << 20  # Times blocks of targets. At most about 30 ms.
+
+
+def bound_by_components(joins: I32, cells: int) -> U64:
+    """Each cell sees all those that any chain of the (n, 2) `joins` leads to."""
+    root = np.arange(cells)
+    while np.diff(roots := np.sort(root[joins])).any():
+        np.minimum.at(root, roots[:, 1], roots[:, 0])
+        while (root != root[root]).any():
+            root = root[root]
+    distinct, component = np.unique(root, return_inverse=True)
+    members, cell = empty_matrix(len(distinct), cells), np.arange(cells, dtype=np.uint64)
+    np.bitwise_or.at(members, (component, cell >> 6), 1 << (cell & 63))
+    return members[component]
+
+
+def bound_by_cones(
+    graph: Graph, known: U64, across: int, threads: int, deadline: Deadline, report: Callable[[float], None]
+) -> U64:
+    """A bound within the bound `known`, from 6 x `across` x `across` cones."""
+    bound = empty_matrix(len(known), len(known))
+    blocks, step = bound.shape[1] // BLOCK_WORDS, _PORTALS_A_CALL // (len(graph.ahead) + 1) + 1
+
+    def sweep(cone: Cone, flow: Flow) -> Iterator[None]:
+        face_cone(graph, cone, flow)
+        for first in range(0, blocks, step):
+            flow_back(graph, flow, first, min(first + step, blocks), known, bound)
+            yield
+
+    with Workers(threads, partial(new_flow, graph), deadline) as workers:
+        workers.run(sweep, cones(across), report)
+    tile = np.empty(64, np.uint64)
+    for word in range(-(-len(bound) // 64)):
+        deadline.check()
+        keep_mutual(bound, word, tile)
+    return bound

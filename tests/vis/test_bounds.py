@@ -1,0 +1,122 @@
+"""The fast table and the tables that a deadline leaves: looser, and just as safe."""
+
+import itertools
+
+import numpy as np
+import pytest
+from cell_worlds import World, axial, floor_plan, moved, random_turn, random_world, unpacked
+
+from q3bsp.geometry.polygons import Polygons
+from q3bsp.model.tree import Portals
+from q3bsp.vis.bounds import bound_by_components, bound_by_cones
+from q3bsp.vis.deadline import NEVER, Deadline
+from q3bsp.vis.graph import build_graph
+from q3bsp.vis.matrix import as_bytes, empty_matrix, keep_mutual
+from q3bsp.vis.solver import compute_visibility
+
+
+@pytest.fixture(scope="module")
+def world():
+    """With more cells than flow in one block."""
+    return random_world(np.random.default_rng(2), cells=300)
+
+
+@pytest.fixture(scope="module")
+def proven(world):
+    return world.proven_at_random(np.random.default_rng(0))
+
+
+def ticking(ticks):
+    """A deadline that comes when the clock has been read this many times."""
+    return Deadline(ticks, itertools.count().__next__)
+
+
+def by_cones(portals, cells, across):
+    known = bound_by_components(portals.cells, cells)
+    return unpacked(as_bytes(bound_by_cones(build_graph(portals, cells), known, across, 1, NEVER, float)))
+
+
+@pytest.mark.parametrize("across", [1, 2, 5, 16])
+@pytest.mark.parametrize(
+    "kind", [{"slanted": 0, "slivers": 0.5}, {"slanted": 1}, {"size": 524_288.0, "slivers": 0.3}], ids=str
+)
+def test_cones_hide_no_clear_line(kind, across):
+    rng = np.random.default_rng(across)
+    world = random_world(rng, **kind)
+    proven = world.proven_at_random(rng)
+    for portals in world.portals(), moved(world.portals(), random_turn(rng), np.full(3, 100_000.0)):
+        assert not (proven & ~by_cones(portals, len(proven), across)).any()
+
+
+def test_narrower_cones_hide_more(world):
+    marked = [by_cones(world.portals(), len(world.bounds), across).sum() for across in (1, 2, 4, 8)]
+    assert all(a > b for a, b in itertools.pairwise(marked))
+
+
+def test_cells_that_lead_to_each_other_in_a_ring_are_all_swept():
+    """No tree has such leaves, but a portal file may."""
+    polygons = Polygons.of([(x, 0, 0), (x, 0, 9), (x, 9, 9), (x, 9, 0)] for x in range(4))
+    cells = np.array([(1, 0), (2, 1), (3, 2), (0, 3)], np.int32)
+    assert by_cones(Portals(polygons, np.array([axial(0, x) for x in range(4)]), cells), 4, 2).all()
+
+
+def test_fast_is_safe_symmetric_and_the_same_at_any_thread_count(world, proven):
+    rows, undecided = compute_visibility(world.portals(), len(proven), thorough=False)
+    fast = unpacked(rows)
+    assert not (proven & ~fast).any()
+    assert (fast == fast.T).all()
+    assert (fast == world.visibility(thorough=False, threads=3)).all()
+    assert (fast & ~world.visibility()).mean() <= undecided < fast.mean()
+
+
+def test_fast_does_not_see_round_a_hairpin():
+    world = World([300, 300, 100])
+    rest = world.split(0, axial(1, 140))
+    far = world.split(rest, axial(1, 160))
+    for cell in 0, rest, far:
+        world.split(cell, axial(0, 280))
+    world.solid = {rest}
+    assert not world.visibility(thorough=False)[0, far]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_deadline_at_any_moment_leaves_a_safe_table(world, proven, threads):
+    full, shares = world.visibility(), []
+    for ticks in [*range(12), *range(12, 400, 29), 10**6]:
+        rows, undecided = compute_visibility(
+            world.portals(), len(proven), deadline=ticking(ticks), threads=threads
+        )
+        visible = unpacked(rows)
+        assert not (proven & ~visible).any()
+        assert (visible == visible.T).all()
+        assert (visible & ~full).mean() <= undecided
+        shares.append(visible.mean())
+    assert (visible == full).all() and undecided == 0
+    assert len(set(shares)) > 3
+    assert shares[0] == max(shares)
+
+
+@pytest.mark.parametrize("ticks", [0, 5, 30, 100])
+@pytest.mark.parametrize("thorough", [True, False])
+def test_work_stops_once_the_deadline_has_come(world, ticks, thorough):
+    deadline = ticking(ticks)
+    world.visibility(deadline=deadline, thorough=thorough)
+    assert deadline.clock() <= ticks + 4
+
+
+def test_with_no_time_at_all_cells_see_what_they_are_joined_to():
+    world = floor_plan(np.random.default_rng(3))
+    joined = np.eye(len(world.bounds))
+    a, b = world.portals().cells.T
+    joined[a, b] = joined[b, a] = 1
+    assert (world.visibility(deadline=ticking(0)) == (np.linalg.matrix_power(joined, 64) > 0)).all()
+
+
+@pytest.mark.parametrize("cells", [1, 64, 65, 300])
+def test_only_mutual_bits_are_kept(cells):
+    marks = np.random.default_rng(cells).random((cells, cells)) < 0.7
+    matrix = empty_matrix(cells, cells)
+    matrix.view(np.uint8)[:, : (cells + 7) // 8] = np.packbits(marks, axis=1, bitorder="little")
+    for word in range((cells + 63) // 64):
+        keep_mutual(matrix, word, np.empty(64, np.uint64))
+    assert (unpacked(as_bytes(matrix)) == marks & marks.T).all()
