@@ -1,4 +1,4 @@
-"""Sorting a map's brushes and patches into the world and the models of its brush entities."""
+"""Sorting a map's brushes, patches and props into the world and the models of its brush entities."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from q3bsp.geometry.boxes import box_around, grown
 from q3bsp.geometry.tolerances import MAX_COORDINATE
 from q3bsp.model.entities import Entity
 from q3bsp.model.materials import ContentBit
-from q3bsp.model.source import Patch, SourceMap
+from q3bsp.model.source import OF_PROP, Patch, Prop, SourceMap
 
 _log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ _FOR_COMPILERS_ONLY = {"misc_model", "_skybox", "_decal"}
 
 @dataclass(frozen=True)
 class Scene:
-    """Brushes and patches are sorted by model, and stand where the level will store them."""
+    """Brushes, patches and props stand where the level will store them; the first two are sorted by model."""
 
     source: SourceMap
     entities: tuple[Entity, ...]  # As the level will store them.
@@ -33,6 +33,8 @@ class Scene:
     brush_model: I64
     patches: tuple[Patch, ...]
     patch_model: I64
+    props: tuple[Prop, ...]
+    prop_model: I64
     seeds: dict[int, tuple[float, ...]]  # The origins of the source's point entities: they mark the inside.
     box: F64  # (2, 3) the six world planes
 
@@ -56,9 +58,13 @@ def build_scene(source: SourceMap) -> Scene:
         origin = pivot + (_origin(source, entity) or 0)
         entities[entity] = entities[entity].with_value("origin", " ".join(f"{x + 0:.9g}" for x in origin))
 
-    brush_entity = source.brushes.entity[brushes.source]
+    owner = np.arange(len(entities))
+    for entity, target in source.prop_targets:
+        owner[entity] = WORLD if is_world[target] else target
+    brush_entity = owner[source.brushes.entity[brushes.source]]
+    prop_entity = owner[[prop.entity for prop in source.props]]
     patch_entity = np.array([patch.entity for patch in source.patches], np.int64)
-    has_model = (np.bincount(np.r_[brush_entity, patch_entity], minlength=len(entities)) > 0) & ~is_world
+    has_model = np.isin(np.arange(len(entities)), np.r_[brush_entity, patch_entity, prop_entity]) & ~is_world
     model = np.where(has_model, np.cumsum(has_model), WORLD)
     for entity in np.flatnonzero(has_model).tolist():
         entities[entity] = entities[entity].with_value("model", f"*{model[entity]}")
@@ -68,6 +74,7 @@ def build_scene(source: SourceMap) -> Scene:
     brush_model, patch_model = model[brush_entity[brush_order]], model[patch_entity[patch_order]]
     brushes = brushes.moved(shifts[brush_entity]).take(brush_order)
     patches = tuple(_moved(source, source.patches[patch], shifts) for patch in patch_order)
+    props = tuple(map(_moved_prop, source.props, shifts[prop_entity]))
     seeds = _seeds(source)
     return Scene(
         source=source,
@@ -77,8 +84,10 @@ def build_scene(source: SourceMap) -> Scene:
         brush_model=brush_model,
         patches=patches,
         patch_model=patch_model,
+        props=props,
+        prop_model=model[prop_entity],
         seeds=seeds,
-        box=_world_box(source, brushes, patches, seeds),
+        box=_world_box(source, brushes, patches, props, seeds),
     )
 
 
@@ -119,8 +128,15 @@ def _moved(source: SourceMap, patch: Patch, shifts: F64) -> Patch:
     return replace(patch, controls=controls)
 
 
+def _moved_prop(prop: Prop, shift: F64) -> Prop:
+    return (
+        replace(prop, mesh=replace(prop.mesh, positions=prop.mesh.positions + shift)) if shift.any() else prop
+    )
+
+
 def _seeds(source: SourceMap) -> dict[int, tuple[float, ...]]:
-    with_geometry = {WORLD, *np.unique(source.brushes.entity).tolist(), *(p.entity for p in source.patches)}
+    written = source.brushes.entity[source.brushes.number != OF_PROP]
+    with_geometry = {WORLD, *np.unique(written).tolist(), *(p.entity for p in source.patches)}
     return {
         number: origin
         for number, entity in enumerate(source.entities)
@@ -144,11 +160,16 @@ def _stored_entities(entities: list[Entity]) -> tuple[Entity, ...]:
 
 
 def _world_box(
-    source: SourceMap, brushes: Brushes, patches: tuple[Patch, ...], seeds: dict[int, tuple[float, ...]]
+    source: SourceMap,
+    brushes: Brushes,
+    patches: tuple[Patch, ...],
+    props: tuple[Prop, ...],
+    seeds: dict[int, tuple[float, ...]],
 ) -> F64:
-    if not len(brushes) and not patches:
+    if not len(brushes) and not patches and not props:
         raise InputError(f"{source.name}: has no brushes")
     controls = (patch.controls[:, :, :3].reshape(-1, 3) for patch in patches)
     points = [brushes.volumes.faces.points, *controls, np.reshape(list(seeds.values()), (-1, 3))]
+    points += [box_around(prop.mesh.positions) for prop in props]
     low, high = grown(box_around(np.concatenate(points)), WORLD_MARGIN)
     return np.stack([np.floor(low), np.ceil(high)])

@@ -1,10 +1,15 @@
 """A map as its author wrote it, whatever the file format."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from q3bsp.geometry.arrays import F64, I64, Bool
+import numpy as np
+
+from q3bsp.geometry.arrays import F64, I64, U8, Bool, offsets
 from q3bsp.model.entities import Entity
 from q3bsp.model.materials import Material
+
+OF_PROP = -1  # The number of a brush that is not in the file: it makes a triangle of a prop solid.
 
 
 @dataclass(frozen=True)
@@ -16,7 +21,7 @@ class SourceBrushes:
 
     first_side: I64  # (n + 1,)
     entity: I64  # (n,) index into SourceMap.entities
-    number: I64  # (n,) among the brushes and patches of its entity, as editors count
+    number: I64  # (n,) among the brushes and patches of its entity, as editors count; or OF_PROP
     line: I64  # (n,) 0 if the format has no lines to tell
     detail: Bool  # (n,) marked so in the map; a material can make it detail too
     planes: F64  # (sides, 4) unit normals that point out; all zero where a side's points are on one line
@@ -36,6 +41,49 @@ class Patch:
 
 
 @dataclass(frozen=True)
+class TriangleMesh:
+    positions: F64  # (v, 3)
+    st: F64  # (v, 2)
+    normals: F64  # (v, 3) of unit length
+    colors: U8  # (v, 4)
+    triangles: I64  # (n, 3) clockwise
+    material: I64  # (n,)
+
+    @staticmethod
+    def join(parts: Sequence["TriangleMesh"]) -> "TriangleMesh":
+        first = offsets(np.array([len(part.positions) for part in parts], np.int64))
+        triangles = (part.triangles + start for part, start in zip(parts, first[:-1], strict=True))
+        return TriangleMesh(
+            np.concatenate([np.empty((0, 3)), *(part.positions for part in parts)]),
+            np.concatenate([np.empty((0, 2)), *(part.st for part in parts)]),
+            np.concatenate([np.empty((0, 3)), *(part.normals for part in parts)]),
+            np.concatenate([np.empty((0, 4), np.uint8), *(part.colors for part in parts)]),
+            np.concatenate([np.empty((0, 3), np.int64), *triangles]),
+            np.concatenate([np.empty(0, np.int64), *(part.material for part in parts)]),
+        )
+
+    def take(self, which: I64) -> "TriangleMesh":
+        """These triangles, with only the vertices that they use."""
+        used, corners = np.unique(self.triangles[which], return_inverse=True)
+        vertices = self.positions[used], self.st[used], self.normals[used], self.colors[used]
+        return TriangleMesh(*vertices, corners.reshape(-1, 3), self.material[which])
+
+    def area_vectors(self) -> F64:
+        """The (n, 3) normals, each as long as its triangle's area."""
+        a, b, c = self.positions[self.triangles].swapaxes(0, 1)
+        return np.cross(c - a, b - a) / 2
+
+
+@dataclass(frozen=True)
+class Prop:
+    """What a `misc_model` draws, standing in its place. Every triangle has an area."""
+
+    mesh: TriangleMesh  # Its materials index SourceMap.materials.
+    entity: int
+    lightmapped: bool
+
+
+@dataclass(frozen=True)
 class SourceMap:
     """Entities are numbered as in the file, groups included. Entity 0 is the world."""
 
@@ -45,6 +93,8 @@ class SourceMap:
     materials: tuple[Material, ...]
     brushes: SourceBrushes
     patches: tuple[Patch, ...] = ()
+    props: tuple[Prop, ...] = ()
+    prop_targets: tuple[tuple[int, int], ...] = ()  # Each `misc_model`, and the entity that it is baked into.
 
     def entity_place(self, entity: int) -> str:
         classname = self.entities[entity].get("classname", "no classname")
@@ -55,6 +105,8 @@ class SourceMap:
 
     def place(self, line: int, entity: int, number: int) -> str:
         """Where a brush or a patch stands in the file."""
+        if number == OF_PROP:
+            return self.entity_place(entity)
         if line == 0:
             return f"{self.name}: $.brushes[{number}]"
         return f"{self.name}: line {line}: entity {entity}, brush {number}"
