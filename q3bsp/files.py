@@ -10,7 +10,7 @@ StrPath = str | os.PathLike[str]
 
 def is_map(path: StrPath) -> bool:
     """Whether the name is that of a source map."""
-    return Path(path).suffix.lower() in (".json", ".map")
+    return Path(path).suffix.lower() in (".json", ".map", ".reg")
 
 
 def read_file(path: StrPath, limit: int) -> bytes:
@@ -18,9 +18,20 @@ def read_file(path: StrPath, limit: int) -> bytes:
     try:
         if (size := Path(path).stat().st_size) > limit:
             raise InputError(f"{path}: the file has {size:,} bytes, and the limit is {limit:,}")
-        return Path(path).read_bytes()
+        return Path(path).read_bytes() if Path(path).is_file() else _read_stream(path, limit)
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from error
+
+
+def _read_stream(path: StrPath, limit: int) -> bytes:
+    """A pipe or a device tells no size, and may never end."""
+    data = bytearray()
+    with Path(path).open("rb") as stream:
+        while piece := stream.read(1 << 20):
+            data += piece
+            if len(data) > limit:
+                raise InputError(f"{path}: the file has more than the limit of {limit:,} bytes")
+    return bytes(data)
 
 
 def write_file(path: StrPath, data: bytes) -> None:

@@ -12,12 +12,13 @@ from q3bsp.geometry.halfspaces import volumes_behind
 from q3bsp.geometry.shapes import Shapes
 from q3bsp.geometry.tolerances import FAR, MAX_COORDINATE, TOUCH
 from q3bsp.model.materials import LIQUID, ContentBit, Material
-from q3bsp.model.source import SourceMap
+from q3bsp.model.source import SourceBrushes, SourceMap
 
 _log = logging.getLogger(__name__)
 
 MAX_BRUSHES = 250_000
 MAX_SIDES = 4096  # Of one brush. Making its faces takes time that grows with the square of this.
+MAX_WARNINGS = 20  # Of each kind. The rest are counted, and named only in the debug log.
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,16 @@ def by_material(materials: Sequence[Material], test: Callable[[Material], object
 
 
 def build_brushes(source: SourceMap) -> Brushes:
-    """The map's brushes in file order, less those that enclose nothing, each of which gets a warning."""
+    """The map's brushes in file order, less those that enclose nothing. Warns of what it repairs or drops."""
     written = source.brushes
     _refuse_oversized(source)
     volumes, side_of_face = volumes_behind(written.planes, written.first_side)
     brush_of_side = owners(written.first_side)
+    collinear, repeated = _faulty_sides(written, brush_of_side, side_of_face)
+    counts = ~(collinear | repeated)
 
     def any_side(test: Callable[[Material], object]) -> Bool:
-        marked = by_material(source.materials, test)[written.material]
+        marked = by_material(source.materials, test)[written.material] & counts
         return np.bincount(brush_of_side[marked], minlength=volumes.total) > 0
 
     see_through = any_side(lambda material: material.see_through)
@@ -80,11 +83,33 @@ def build_brushes(source: SourceMap) -> Brushes:
         material=written.material[side_of_face],
         texture=written.texture[side_of_face],
         source=np.arange(volumes.total),
-        filling=_fillings(source, brush_of_side),
+        filling=_fillings(source, brush_of_side, counts),
         occluder=~see_through,
         detail=detail & ~any_side(lambda material: material.contents & ContentBit.STRUCTURAL),
     )
-    return brushes.take(_sound(source, volumes))
+    sound = _sound(source, volumes, np.bincount(brush_of_side[collinear], minlength=volumes.total) > 0)
+
+    def repair(side: int) -> str:
+        brush = brush_of_side[side]
+        fault = (
+            "its three points are on one line" if collinear[side] else "it repeats an earlier side's plane"
+        )
+        return f"{source.brush_place(brush)}: side {side - written.first_side[brush]} is dropped, as {fault}"
+
+    _warn(source, np.flatnonzero(~counts & sound[brush_of_side]), repair, "sides are dropped")
+    return brushes.take(np.flatnonzero(sound))
+
+
+def _faulty_sides(written: SourceBrushes, brush_of_side: I64, side_of_face: I64) -> tuple[Bool, Bool]:
+    """Which sides have no plane, and which make no face because they repeat one."""
+    collinear: Bool = np.count_nonzero(written.planes[:, :3], axis=1) == 0
+    idle = ~collinear
+    idle[side_of_face] = False
+    suspects = np.flatnonzero(np.isin(brush_of_side, brush_of_side[idle]))
+    rows = np.column_stack([brush_of_side[suspects], written.planes[suspects].round(6) + 0.0])
+    repeated = idle.copy()
+    repeated[suspects[np.unique(rows, axis=0, return_index=True)[1]]] = False
+    return collinear, repeated
 
 
 def _refuse_oversized(source: SourceMap) -> None:
@@ -109,7 +134,7 @@ def out_of_range(place: str) -> InputError:
     )
 
 
-def _fillings(source: SourceMap, brush_of_side: I64) -> I64:
+def _fillings(source: SourceMap, brush_of_side: I64, counts: Bool) -> I64:
     """For each brush, the material of its first side in the most telling class."""
 
     def rank(material: Material) -> int:
@@ -118,20 +143,34 @@ def _fillings(source: SourceMap, brush_of_side: I64) -> I64:
 
     material = source.brushes.material
     ranks = np.array([rank(each) for each in source.materials], np.int64)[material]
-    best_first = np.lexsort((ranks, brush_of_side))
+    best_first = np.lexsort((ranks, ~counts, brush_of_side))
     with_sides, first = np.unique(brush_of_side, return_index=True)
     fillings = np.zeros(len(source.brushes.entity), np.int64)
     fillings[with_sides] = material[best_first[first]]
     return fillings
 
 
-def _sound(source: SourceMap, volumes: Shapes) -> I64:
+def _sound(source: SourceMap, volumes: Shapes, lost_a_side: Bool) -> Bool:
     reach = np.abs(volumes.boxes()).max((1, 2), initial=0)
     unclosed = reach > FAR / 2
     flat = (np.diff(volumes.first_face) < 4) | (volumes.thicknesses() <= 2 * TOUCH)
     for brush in np.flatnonzero(~unclosed & (reach > MAX_COORDINATE))[:1].tolist():
         raise out_of_range(source.brush_place(brush))
-    for brush in np.flatnonzero(unclosed | flat).tolist():
+
+    def loss(brush: int) -> str:
         fault = "its sides do not close it" if unclosed[brush] else "it has no volume"
-        _log.warning("%s: left out, as %s", source.brush_place(brush), fault)
-    return np.flatnonzero(~unclosed & ~flat)
+        cause = "; the three points of one side are on one line" if lost_a_side[brush] else ""
+        return f"{source.brush_place(brush)}: left out, as {fault}{cause}"
+
+    _warn(source, np.flatnonzero(unclosed | flat), loss, "brushes are left out")
+    sound: Bool = ~unclosed & ~flat
+    return sound
+
+
+def _warn(source: SourceMap, faulty: I64, describe: Callable[[int], str], summary: str) -> None:
+    for number in faulty[:MAX_WARNINGS].tolist():
+        _log.warning("%s", describe(number))
+    if len(rest := faulty[MAX_WARNINGS:]):
+        _log.warning("%s: %s more %s", source.name, f"{len(rest):,}", summary)
+    for number in rest.tolist() if _log.isEnabledFor(logging.DEBUG) else ():
+        _log.debug("%s", describe(number))

@@ -46,7 +46,9 @@ class _Folder:
     def entries(self) -> dict[str, os.DirEntry[str]]:
         try:
             with os.scandir(self.path) as found:
-                return {entry.name.lower(): entry for entry in sorted(found, key=lambda entry: entry.name)}
+                # A link that leads nowhere, or to itself, names no file.
+                usable = (entry for entry in found if not entry.is_symlink() or Path(entry).exists())
+                return {entry.name.lower(): entry for entry in sorted(usable, key=lambda entry: entry.name)}
         except OSError as error:
             raise InputError(f"{self.path}: cannot read this folder: {error.strerror}") from None
 
@@ -147,6 +149,11 @@ class Assets:
         given = [key] if key.endswith(IMAGE_SUFFIXES) else []
         candidates = given + [without_suffix(key) + suffix for suffix in IMAGE_SUFFIXES]
         return next((candidate for candidate in candidates if self._holder(candidate)), None)
+
+    def place(self, name: str) -> str:
+        """A file's name for messages, after the folder or archive that holds it."""
+        source = self._holder(name_key(name))
+        return f"{source.path}: {name}" if source else name
 
     def read(self, name: str, limit: int = MAX_FILE_BYTES) -> bytes:
         with self.open(name, limit) as file:

@@ -1,6 +1,7 @@
-"""Quake 3 .map files. See docs/map-files.md."""
+""".map files, in every dialect. See docs/map-files.md."""
 
 import codecs
+import logging
 
 import numpy as np
 
@@ -12,25 +13,38 @@ from q3bsp.formats.map_grammar import (
     VALVE_SIDE,
     Outline,
     PatchOutline,
-    decode,
     outline_map,
 )
+from q3bsp.formats.map_textures import Textures
 from q3bsp.formats.map_tokens import Tokens, tokenize
 from q3bsp.formats.materials import MaterialLibrary
+from q3bsp.formats.quake1 import is_detail
 from q3bsp.formats.texture_axes import classic_matrices, primitive_matrices, valve_matrices
+from q3bsp.formats.trenchbroom import (
+    NO_TEXTURE,
+    omitted_entities,
+    replace_escaped_quotes,
+    without_editor_keys,
+)
 from q3bsp.geometry.arrays import F64, I64, Bool, owners
-from q3bsp.model.materials import ContentBit, Material
+from q3bsp.model.entities import Entity
+from q3bsp.model.materials import ContentBit
 from q3bsp.model.source import Patch, SourceBrushes, SourceMap
 
+_log = logging.getLogger(__name__)
+
+_PLAIN_GROUP = Entity((("classname", "func_group"),))
 _BATCH = 1 << 14  # Sides converted at once, which bounds the memory for temporaries.
 _COLLINEAR = 1e-12  # The sine of the angle at a side's first point, under which rounding decides the plane.
 
 
 def parse_map(data: bytes, name: str, library: MaterialLibrary | None = None) -> SourceMap:
     """Read the bytes of a .map. `name` is the file, for messages."""
-    tokens = tokenize(_plain_text(data, name))
+    tokens = tokenize(replace_escaped_quotes(_plain_text(data, name), name))
     outline = outline_map(tokens, name)
-    textures = _Textures(tokens, name, library or MaterialLibrary())
+    omitted = omitted_entities(outline.entities)
+    outline.drop_primitives(omitted)
+    textures = Textures(tokens, name, library or MaterialLibrary(), outline.entities)
     brushes = _brushes(tokens, outline, textures)
     patch_lines = tokens.lines(np.array([patch.primitive.token for patch in outline.patches], np.int64))
     patches = tuple(
@@ -39,7 +53,27 @@ def parse_map(data: bytes, name: str, library: MaterialLibrary | None = None) ->
     )
     entity_lines = tokens.lines(np.array(outline.entity_tokens)).tolist()
     places = tuple(f"line {line}: entity {i}" for i, line in enumerate(entity_lines))
-    return SourceMap(name, tuple(outline.entities), places, tuple(textures.materials), brushes, patches)
+    entities = _entities(outline.entities, omitted)
+    source = SourceMap(name, entities, places, tuple(textures.materials), brushes, patches)
+    _warn_of_bare_sides(source)
+    return source
+
+
+def _entities(written: list[Entity], omitted: set[int]) -> tuple[Entity, ...]:
+    """One that leaves only its brushes, or nothing, becomes a group, so that the rest keep their numbers."""
+    return tuple(
+        _PLAIN_GROUP if i > 0 and (i in omitted or is_detail(entity)) else without_editor_keys(entity)
+        for i, entity in enumerate(written)
+    )
+
+
+def _warn_of_bare_sides(source: SourceMap) -> None:
+    is_bare = np.array([each.name.lower() == f"textures/{NO_TEXTURE}" for each in source.materials], np.bool_)
+    if len(bare := np.unique(owners(source.brushes.first_side)[is_bare[source.brushes.material]])):
+        more = f", as in {len(bare) - 1:,} more brushes" if len(bare) > 1 else ""
+        _log.warning(
+            "%s: a side has no texture%s: taken as plain and solid", source.brush_place(bare[0]), more
+        )
 
 
 def _plain_text(data: bytes, name: str) -> bytes:
@@ -50,34 +84,7 @@ def _plain_text(data: bytes, name: str) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-class _Textures:
-    """Numbers the materials that a map names."""
-
-    def __init__(self, tokens: Tokens, name: str, library: MaterialLibrary) -> None:
-        self.tokens, self.name, self.library = tokens, name, library
-        self.materials: dict[Material, int] = {}
-        self.by_spelling: dict[bytes, int] = {}
-
-    def numbers(self, name_tokens: I64) -> I64:
-        spellings = self.tokens.spellings(name_tokens)
-        for spelling in dict.fromkeys(spellings):
-            if spelling not in self.by_spelling:
-                try:
-                    material = self.library.material("textures/" + decode(spelling))
-                except InputError as error:
-                    line = self.tokens.lines(name_tokens)[spellings.index(spelling)]
-                    raise InputError(f"{self.name}: line {line}: {error}") from None
-                self.by_spelling[spelling] = self.materials.setdefault(material, len(self.materials))
-        return np.fromiter(map(self.by_spelling.__getitem__, spellings), np.int64, len(spellings))
-
-    def image_sizes(self, numbers: I64) -> F64:
-        materials = list(self.materials)
-        used, which = np.unique(numbers, return_inverse=True)
-        sizes = [self.library.image_size(materials[number].name) for number in used]
-        return np.array(sizes, np.float64).reshape(-1, 2)[which]
-
-
-def _brushes(tokens: Tokens, outline: Outline, textures: _Textures) -> SourceBrushes:
+def _brushes(tokens: Tokens, outline: Outline, textures: Textures) -> SourceBrushes:
     sides = np.array(outline.sides, np.int64)
     planes, texture = np.empty((len(sides), 4)), np.empty((len(sides), 2, 4))
     material, detail_side = np.empty(len(sides), np.int64), np.empty(len(sides), np.bool_)
@@ -90,8 +97,11 @@ def _brushes(tokens: Tokens, outline: Outline, textures: _Textures) -> SourceBru
 
     entity, number, brace = np.array(outline.brushes, np.int64).reshape(-1, 3).T.copy()
     first_side = np.append(np.searchsorted(sides, brace), len(sides))
-    detail = np.zeros(len(brace), np.bool_)
-    detail[owners(first_side)[detail_side]] = True
+    brush_of_side = owners(first_side)
+    detail = np.array([is_detail(each) for each in outline.entities])[entity]
+    detail[brush_of_side[detail_side]] = True
+    material = textures.beside_hints(material, _name_tokens(tokens, sides), brush_of_side)
+    material = textures.in_entities(material, entity[brush_of_side])
     return SourceBrushes(first_side, entity, number, tokens.lines(brace), detail, planes, material, texture)
 
 
@@ -105,13 +115,18 @@ def _planes(points: F64) -> F64:
     return np.column_stack([normals, (normals * points[:, 0]).sum(axis=1)]) + 0.0  # No negative zeros.
 
 
-def _surfaces(tokens: Tokens, sides: I64, normals: F64, textures: _Textures) -> tuple[I64, F64, Bool]:
+def _name_tokens(tokens: Tokens, sides: I64) -> I64:
+    primitive = np.frombuffer(tokens.kinds, np.uint8)[sides + len(POINTS)] == ord("(")
+    return sides + np.where(primitive, PRIMITIVE_SIDE.index("t"), len(POINTS))
+
+
+def _surfaces(tokens: Tokens, sides: I64, normals: F64, textures: Textures) -> tuple[I64, F64, Bool]:
     """Each side's material, texture matrix and detail mark."""
     kinds = np.frombuffer(tokens.kinds, np.uint8)
     primitive = kinds[sides + len(POINTS)] == ord("(")
     valve = kinds[sides + len(POINTS) + 1] == ord("[")
     classic = ~(primitive | valve)
-    material = textures.numbers(sides + np.where(primitive, PRIMITIVE_SIDE.index("t"), len(POINTS)))
+    material = textures.numbers(_name_tokens(tokens, sides))
 
     def placement(which: Bool, shape: str) -> F64:
         return _numbers(tokens, sides[which] + len(POINTS), shape.removeprefix(POINTS))
@@ -132,8 +147,10 @@ def _numbers(tokens: Tokens, firsts: I64, shape: str) -> F64:
     return tokens.values[np.add.outer(firsts, [i for i, kind in enumerate(shape) if kind == "n"])]
 
 
-def _patch(tokens: Tokens, patch: PatchOutline, line: int, textures: _Textures) -> Patch:
+def _patch(tokens: Tokens, patch: PatchOutline, line: int, textures: Textures) -> Patch:
     is_number = np.frombuffer(tokens.kinds[patch.grid], np.uint8) == ord("n")
     controls = tokens.values[patch.grid][is_number].reshape(patch.columns, -1, 5).transpose(1, 0, 2).copy()
-    material = int(textures.numbers(np.array([patch.name]))[0])
-    return Patch(controls, material, patch.primitive.entity, patch.primitive.number, line)
+    material = textures.in_entities(
+        textures.numbers(np.array([patch.name])), np.array([patch.primitive.entity])
+    )
+    return Patch(controls, material.item(), patch.primitive.entity, patch.primitive.number, line)

@@ -54,6 +54,15 @@ class Outline:
     sides: "array[int]" = field(default_factory=lambda: array("q"))
     patches: list[PatchOutline] = field(default_factory=list)
 
+    def drop_primitives(self, entities: set[int]) -> None:
+        """Forget the brushes and patches of these entities."""
+        if entities:
+            sides = np.array(self.sides, np.int64)
+            owner = np.searchsorted(self.entity_tokens, sides) - 1
+            self.sides = array("q", sides[~np.isin(owner, list(entities))].tobytes())
+            self.brushes = [brush for brush in self.brushes if brush.entity not in entities]
+            self.patches = [patch for patch in self.patches if patch.primitive.entity not in entities]
+
 
 def outline_map(tokens: Tokens, name: str) -> Outline:
     """Check the whole file against the grammar. `name` is the file, for messages."""

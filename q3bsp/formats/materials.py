@@ -33,6 +33,7 @@ class MaterialLibrary:
         self._shaders: dict[str, Shader | None] = {}
         self._materials: dict[str, Material] = {}
         self._sizes: dict[str, tuple[int, int] | None] = {}
+        self._excused: set[str] = set()
 
     def material(self, name: str) -> Material:
         """All spellings of a name give one material, which is named by the first."""
@@ -53,9 +54,20 @@ class MaterialLibrary:
             self._sizes[material.name] = self._find_size(material.name)
         return self._sizes[material.name] or DEFAULT_IMAGE_SIZE
 
+    def has_script(self, name: str) -> bool:
+        return self._shader(name) is not None
+
+    def has_image(self, name: str) -> bool:
+        return self._assets.find_image(name + ".tga") is not None
+
+    def excuse(self, name: str) -> None:
+        """Leave a material out of `not_found`, since its name alone says what it is."""
+        self._excused.add(name)
+
     def not_found(self) -> list[str]:
         """The names whose size was asked for, and which have neither an image nor a script."""
-        return sorted(name for name, size in self._sizes.items() if not size and not self._shader(name))
+        sizeless = {name for name, size in self._sizes.items() if not size} - self._excused
+        return sorted(name for name in sizeless if not self._shader(name))
 
     def _shader(self, name: str) -> Shader | None:
         """The definition for compilers, with the directives of its base shaders ahead of its own."""

@@ -1,6 +1,5 @@
 """Shader scripts: `name { directives and { stages } }`. What the directives mean is left to the caller."""
 
-import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,8 +10,10 @@ from q3bsp.errors import InputError
 from q3bsp.formats.assets import Assets, name_key, without_suffix
 
 MAX_SCRIPT_BYTES = 16 << 20
+MAX_ALL_SCRIPTS_BYTES = 128 << 20  # A small archive can unpack to any number of large scripts.
+MAX_SHADER_LENGTH = 1 << 16  # A base shader is parsed again for each shader that starts from it.
 
-_log = logging.getLogger(__name__)
+_UNPAIRED = "is cut short, or its braces do not pair up"
 _COMMENT = re.compile(r"/(?:/.*|\*(?s:.*?)(?:\*/|\Z))")
 _NO_BRACES = r"[^{}]*+(?:(?<=/)\{[^{}]*+)*+"  # A brace after a slash is part of a name: textures/{fence.
 _STAGE = re.compile(rf"(?<!/)\{{({_NO_BRACES})\}}")
@@ -80,28 +81,36 @@ class ShaderScripts:
 
     def __init__(self, assets: Assets) -> None:
         self._assets = assets
-        self._malformed: dict[str, str] = {}  # The script that holds each.
+        self._malformed: dict[str, str] = {}  # What is wrong with each, and in which script.
 
     def find(self, name: str) -> Shader | None:
+        """A fault in a script is an InputError only for the shader that has it."""
         key = shader_key(name)
         if key in self._bodies:
             return parse_shader(self._bodies[key])
-        if script := self._malformed.pop(key, None):
-            _log.warning("%s: the braces of %s do not pair up, so the shader is ignored", script, name)
+        if key in self._malformed:
+            raise InputError(self._malformed[key])
         return None
 
     @cached_property
     def _bodies(self) -> dict[str, str]:
         bodies: dict[str, str] = {}
-        for script in self._assets.names("scripts", ".shader"):
-            try:
-                text = self._assets.read(script, MAX_SCRIPT_BYTES).decode("utf-8-sig", "surrogateescape")
-            except InputError as error:
-                _log.warning("%s; its shaders are ignored", error)
-                continue
-            for key, body in split_script(text.replace("\r", "\n")):
-                if body is None:
-                    self._malformed.setdefault(key, script)
-                else:
+        for place, text in self._scripts():
+            for key, body in split_script(text):
+                if body is not None and len(body) <= MAX_SHADER_LENGTH:
                     bodies.setdefault(key, body)
+                elif key not in self._malformed:
+                    fault = f"is over the limit of {MAX_SHADER_LENGTH:,} characters" if body else _UNPAIRED
+                    self._malformed[key] = f"{place}: the shader {key} {fault}"
         return bodies
+
+    def _scripts(self) -> Iterator[tuple[str, str]]:
+        """Where each script is, and its text."""
+        total = 0
+        for script in self._assets.names("scripts", ".shader"):
+            data, place = self._assets.read(script, MAX_SCRIPT_BYTES), self._assets.place(script)
+            if (total := total + len(data)) > MAX_ALL_SCRIPTS_BYTES:
+                raise InputError(
+                    f"{place}: all scripts together are over the limit of {MAX_ALL_SCRIPTS_BYTES:,} bytes"
+                )
+            yield place, data.decode("utf-8-sig", "surrogateescape").replace("\r", "\n")

@@ -8,23 +8,24 @@ from q3bsp.errors import InputError
 from q3bsp.files import read_file
 from q3bsp.formats.assets import Assets
 from q3bsp.formats.materials import MaterialLibrary
+from q3bsp.formats.props import with_props
 from q3bsp.model.source import SourceMap
 
-MAX_BYTES = {".map": 256 << 20, ".json": 64 << 20}
+MAX_BYTES = {".map": 256 << 20, ".reg": 256 << 20, ".json": 64 << 20}
 
 _NAMES_SHOWN = 3
 _log = logging.getLogger(__name__)
 
 
 def read_source(path: Path, assets: Sequence[Path] = ()) -> SourceMap:
-    """Read a .map or a brushes.json, with materials from the `assets` folders and the map's own game."""
+    """Read a .map, .reg or brushes.json, with materials from the `assets` folders and the map's own game."""
     suffix = path.suffix.lower()
     if suffix not in MAX_BYTES:
-        raise InputError(f"{path}: expected a map, whose name ends in .map or .json")
+        raise InputError(f"{path}: expected a map, whose name ends in .map, .reg or .json")
     data = read_file(path, MAX_BYTES[suffix])
     with Assets.for_file(path, assets) as game_data:
         library = MaterialLibrary(game_data)
-        if suffix == ".map":
+        if suffix != ".json":
             from q3bsp.formats.map_file import parse_map
 
             source = parse_map(data, str(path), library)
@@ -32,6 +33,7 @@ def read_source(path: Path, assets: Sequence[Path] = ()) -> SourceMap:
             from q3bsp.formats.brushes_json import parse_brushes
 
             source = parse_brushes(data, str(path), library)
+        source = with_props(source, game_data, library)
         _warn_of_missing(path, library.not_found(), has_assets=bool(assets))
     return source
 

@@ -3,6 +3,7 @@ import random
 import pytest
 from game_data import write_files
 
+from q3bsp.errors import InputError
 from q3bsp.formats.assets import Assets
 from q3bsp.formats.shader_scripts import ShaderScripts, parse_shader, split_script
 
@@ -51,14 +52,13 @@ def test_the_first_definition_wins_and_a_mod_comes_first(tmp_path):
     assert [scripts.find(name).get("sort") for name in "xy"] == [("1",), ("4",)]
 
 
-def test_a_malformed_shader_spoils_only_itself(tmp_path, caplog):
+def test_a_malformed_shader_spoils_only_itself(tmp_path):
     text = "broken {\n{ map a }\nsound {\n{ map b }\n}\nextra { sort 1 } }\nafter { sort 2 }"
     scripts = ShaderScripts(Assets([write_files(tmp_path, {"scripts/a.shader": text})]))
     assert scripts.find("sound").stages[0].get("map") == ("b",)
     assert scripts.find("after").get("sort") == ("2",)
-    assert not caplog.text
-    assert scripts.find("broken") is None
-    assert "scripts/a.shader: the braces of broken" in caplog.text
+    with pytest.raises(InputError, match=r"scripts/a\.shader: the shader broken is cut short, or its braces"):
+        scripts.find("broken")
 
 
 def test_what_follows_any_junk_is_still_found():
