@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, overload
@@ -16,6 +17,7 @@ from q3bsp.formats.ibsp import MAX_BYTES, read_ibsp, write_ibsp
 from q3bsp.geometry.arrays import F64, I32, Bool, Ints
 from q3bsp.model.contents import Contents
 from q3bsp.model.level import Level
+from q3bsp.model.source import SourceMap
 from q3bsp.model.summary import CompileSummary
 from q3bsp.progress import Progress, Stages, no_progress
 from q3bsp.space.contents import LeafBrushes, find_contents
@@ -35,15 +37,40 @@ class World:
     broadcast together. One question gets a plain Python value, and many get an array.
     """
 
-    def __init__(self, level: Level, summary: CompileSummary | None = None) -> None:
+    def __init__(
+        self, level: Level, summary: CompileSummary | None = None, source: SourceMap | None = None
+    ) -> None:
         self.level = level
         self.summary = summary  # None for a level that was loaded.
+        self._source = source
 
     def save(self, path: StrPath) -> None:
         """Write an IBSP 46 file. If that fails, what was at `path` stays."""
         if is_map(path):
             raise InputError(f"{path}: that is the name of a source map; a compiled level goes in a .bsp")
         write_file(path, write_ibsp(self.level))
+
+    def portal_file(self) -> bytes:
+        """The text of a `.prt` as q3map2 writes it, for map editors and for `q3map2 -vis`."""
+        from q3bsp.compiler.antiportals import antiportal_faces, without_antiportals
+        from q3bsp.compiler.cells import cells_of_tree
+        from q3bsp.formats.prt import write_prt
+
+        cells = cells_of_tree(self.level)
+        names = {each.name for each in self._source.materials if each.antiportal} if self._source else ()
+        portals = without_antiportals(cells.portals, antiportal_faces(self.level, names))
+        portals = portals._replace(cells=cells.cluster[portals.cells])
+        between_clusters = np.flatnonzero(portals.cells[:, 0] != portals.cells[:, 1])
+        return write_prt(portals.take(between_clusters), int(self.level.leaves["cluster"].max()) + 1)
+
+    def surface_file(self, sample_size: int = 16, min_sample_size: int = 1) -> bytes:
+        """The text of the `.srf` that `q3map2 -light` needs. Sizes are map units to a lightmap texel."""
+        from q3bsp.formats.srf import MAX_SAMPLE_SIZE, write_srf
+
+        for size in sample_size, min_sample_size:
+            if not 1 <= size <= MAX_SAMPLE_SIZE:
+                raise InputError(f"a sample size is from 1 to {MAX_SAMPLE_SIZE:,}; got {size}")
+        return write_srf(self.level, self._source, int(sample_size), int(min_sample_size))
 
     @cached_property
     def figures(self) -> Figures:
@@ -174,41 +201,65 @@ def compile_map(
     budget: float | None = None,
     threads: int | None = None,
     open_world: bool = False,
+    keep_lights: bool = False,
     progress: Progress = no_progress,
 ) -> World:
     """Compile a `.json` or `.map` file in memory. Raises LeakError if an entity can reach the outside.
 
     `assets` are folders of game data. `budget` is in seconds, and cuts vis short to keep to it.
-    `threads` defaults to the cores that this process may use.
+    `threads` defaults to the cores that this process may use. `keep_lights` stores light entities.
     """
     options = CompileOptions(vis, _available_cores() if threads is None else threads, budget, open_world)
     # Imported here so that a program that only asks questions starts quickly.
     from q3bsp.compiler.driver import compile_source
     from q3bsp.formats.source import read_source
 
-    folders = [assets] if isinstance(assets, str | os.PathLike) else assets
     stage = Stages(progress)
     with stage("read"):
-        source = read_source(Path(path), [Path(folder) for folder in folders])
-    return World(*compile_source(source, options, stage))
+        source = read_source(Path(path), _as_folders(assets))
+    if keep_lights:  # The key also tells q3map2's light stage not to load them from the map a second time.
+        worldspawn, *others = source.entities
+        source = replace(source, entities=(worldspawn.with_value("_keepLights", "1"), *others))
+    return World(*compile_source(source, options, stage), source)
 
 
 def redo_vis(
     world: World,
     *,
     prt: StrPath | None = None,
+    assets: StrPath | Iterable[StrPath] = (),
     vis: VisMode = "full",
     budget: float | None = None,
     threads: int | None = None,
     progress: Progress = no_progress,
 ) -> World:
-    """The same level with a new PVS. The portals come from its tree, or from the portal file `prt`."""
+    """The same level with a new PVS. The portals come from its tree, or from the portal file `prt`.
+
+    The shader scripts in `assets` tell which sides are antiportals.
+    """
     options = VisOptions(vis, _available_cores() if threads is None else threads, budget)
     from q3bsp.compiler.sight import add_pvs
     from q3bsp.formats.prt import MAX_PRT_BYTES, read_prt
 
     portal_file = None if prt is None else read_prt(read_file(prt, MAX_PRT_BYTES), os.fspath(prt))
-    return World(*add_pvs(world.level, options, Stages(progress), portal_file))
+    antiportals = _antiportal_names(world.level, _as_folders(assets))
+    return World(*add_pvs(world.level, options, Stages(progress), portal_file, antiportals), world._source)
+
+
+def _antiportal_names(level: Level, folders: list[Path]) -> set[str]:
+    if not folders:
+        return set()
+    from q3bsp.formats.assets import Assets
+    from q3bsp.formats.materials import MaterialLibrary
+
+    names = (name.decode(errors="surrogateescape") for name in level.shaders["name"])
+    with Assets(folders) as game_data:
+        library = MaterialLibrary(game_data)
+        return {name for name in names if library.material(name).antiportal}
+
+
+def _as_folders(assets: StrPath | Iterable[StrPath]) -> list[Path]:
+    return [Path(folder) for folder in ([assets] if isinstance(assets, str | os.PathLike) else assets)]
 
 
 def _available_cores() -> int:

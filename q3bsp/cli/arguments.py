@@ -42,9 +42,9 @@ def parse_size(text: str) -> tuple[int, int]:
 
 def check_level_output(output: Path, source: Path | None) -> None:
     check_output(output, source)
-    if is_map(output) or output.suffix.lower() in (".lin", ".prt"):
+    if is_map(output) or output.suffix.lower() in (".lin", ".prt", ".srf"):
         raise InputError(
-            f"{output}: that is the name of a map, a leak trail or a portal file; the output is a .bsp"
+            f"{output}: that is the name of a map or of a level's side file; the output is a .bsp"
         )
 
 

@@ -2,18 +2,16 @@
 
 import time
 from pathlib import Path
-from typing import NoReturn
 
 import click
 
 from q3bsp.cli import options
 from q3bsp.cli.arguments import check_level_output
 from q3bsp.cli.progress import shown_progress
-from q3bsp.cli.terminal import LEAKED, describe, fail, reporting, show
+from q3bsp.cli.terminal import reporting, show
 from q3bsp.compiler.options import VisMode
-from q3bsp.errors import InputError, LeakError
-from q3bsp.files import is_map, read_file, write_file
-from q3bsp.formats.lin import write_lin
+from q3bsp.errors import InputError
+from q3bsp.files import is_map
 
 
 @click.command("compile")
@@ -24,6 +22,8 @@ from q3bsp.formats.lin import write_lin
 @options.budget
 @options.threads
 @click.option("--open-world", is_flag=True, help="Close the map at its six bounding planes: it cannot leak.")
+@click.option("--save-prt", is_flag=True, help="Also write the portals, which map editors can show.")
+@click.option("--save-srf", is_flag=True, help="Also write the file that `q3map2 -light` needs.")
 @options.as_json
 def compile_(
     source: Path,
@@ -33,35 +33,31 @@ def compile_(
     budget: float | None,
     threads: int | None,
     open_world: bool,
+    save_prt: bool,
+    save_srf: bool,
     as_json: bool,
 ) -> None:
     """Compile a .json or a Quake 3 .map into a .bsp."""
-    from q3bsp.cli.reports import level_report
+    from q3bsp.cli.level_files import save_compile, trail_on_leak
     from q3bsp.world import compile_map
 
     with reporting(as_json):
         if not is_map(source):
-            raise InputError(f"{source}: expected a map, with a name that ends in .json or .map")
+            raise InputError(f"{source}: expected a map, with a name that ends in .json, .map or .reg")
         output = output or source.with_suffix(".bsp")
         check_level_output(output, source)
-        trail_file = output.with_suffix(".lin")
-        try:
-            with shown_progress() as progress:
-                world = compile_map(
-                    source,
-                    assets=assets,
-                    vis=vis,
-                    budget=_left_of(budget),
-                    threads=threads,
-                    open_world=open_world,
-                    progress=progress,
-                )
-        except LeakError as leak:
-            _report_leak(leak, trail_file, as_json)
-        world.save(output)
-        trail_file.unlink(missing_ok=True)
-        text, fields = level_report(world, f"Wrote {output}")
-        show(text, {"output": str(output), **fields}, as_json)
+        with trail_on_leak(output, as_json), shown_progress() as progress:
+            world = compile_map(
+                source,
+                assets=assets,
+                vis=vis,
+                budget=_left_of(budget),
+                threads=threads,
+                open_world=open_world,
+                progress=progress,
+            )
+        prt, srf = world.portal_file() if save_prt else None, world.surface_file() if save_srf else None
+        show(*save_compile(world, output, prt, srf), as_json)
 
 
 @click.command()
@@ -84,38 +80,22 @@ def vis(
     as_json: bool,
 ) -> None:
     """Redo the PVS of any compiler's level, and nothing else."""
-    from q3bsp.cli.reports import level_report
-    from q3bsp.formats.ibsp import MAX_BYTES, read_ibsp, replace_pvs
+    from q3bsp.cli.level_files import rewrite_pvs
     from q3bsp.world import World, redo_vis
+
+    def with_new_pvs(world: World) -> World:
+        with shown_progress() as progress:
+            return redo_vis(
+                world, prt=prt, vis=vis, budget=_left_of(budget), threads=threads, progress=progress
+            )
 
     with reporting(as_json):
         if is_map(file):
             raise InputError(f"{file}: that is a source map; expected a .bsp, or use `q3bsp compile`")
-        data = read_file(file, MAX_BYTES)
-        output = output or file
-        check_level_output(output, prt)
-        world = World(read_ibsp(data, str(file)))
-        with shown_progress() as progress:
-            world = redo_vis(
-                world, prt=prt, vis=vis, budget=_left_of(budget), threads=threads, progress=progress
-            )
-        if output.exists() and output.samefile(file) and read_file(file, MAX_BYTES) != data:
-            raise InputError(f"{file}: changed while vis was running, so it is left as it now is")
-        write_file(output, replace_pvs(data, world.level.pvs))
-        text, fields = level_report(world, f"Wrote {output}")
-        show(text, {"output": str(output), **fields}, as_json)
+        check_level_output(output or file, prt)
+        show(*rewrite_pvs(file, output or file, with_new_pvs), as_json)
 
 
 def _left_of(budget: float | None) -> float | None:
     """The budget covers the whole process. So far that has done nothing but use the processor."""
     return None if budget is None else max(budget - time.process_time(), 0)
-
-
-def _report_leak(leak: LeakError, trail_file: Path, as_json: bool) -> NoReturn:
-    trail = [[float(number) for number in point] for point in leak.trail]
-    try:
-        write_file(trail_file, write_lin(trail))
-    except OSError as error:  # The leak is still the news.
-        fail(f"{leak}\n{describe(error)}", LEAKED, as_json, trail=trail)
-    message = f"{leak}\nThe trail is in {trail_file}: load it in the map editor as a point file."
-    fail(message, LEAKED, as_json, trail=trail, trail_file=str(trail_file))

@@ -1,21 +1,36 @@
-"""The `q3bsp` program's entry point."""
+"""The entry points of the `q3bsp` and `q3bsp-q3map2` programs."""
 
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 INTERRUPTED = 130
 
 
 def main() -> None:
+    with _short_run():
+        from q3bsp.cli.commands import app
+
+        app(prog_name="q3bsp")
+
+
+def q3map2() -> None:
+    with _short_run():
+        from q3bsp.cli.q3map2 import run
+
+        run(sys.argv[1:])
+
+
+@contextmanager
+def _short_run() -> Iterator[None]:
     # Nothing here multiplies large matrices, so a thread per core in each BLAS only slows the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage. Looking for it less often saves a tenth of a short run.
     gc.set_threshold(100_000)
     try:
-        from q3bsp.cli.commands import app
-
-        app(prog_name="q3bsp")
+        yield
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     finally:

@@ -10,7 +10,7 @@ from typing import NoReturn, TextIO
 
 from q3bsp.errors import LeakError, Q3bspError
 
-FAILED, LEAKED = 1, 3
+FAILED, MISUSED, LEAKED = 1, 2, 3
 
 
 def show(text: str, fields: Mapping[str, object], as_json: bool) -> None:

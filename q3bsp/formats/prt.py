@@ -5,12 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from q3bsp.errors import InputError
-from q3bsp.geometry.arrays import I32, offsets
+from q3bsp.geometry.arrays import F64, I32, Bool, offsets, owners
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.tolerances import FAR
+from q3bsp.model.tree import Portals
 
 MAX_PRT_BYTES = 1 << 28
 MAX_CORNERS = 1024
+
+_MOST_WRITTEN_CORNERS = 64  # Radiant's portal viewer reads lines of up to 4,096 characters.
+_DECIMALS = 6
+_MOST_TILT = 0.01  # In radians, between a portal and the plane that a reader takes from it.
+_LEAST_WIDTH = 0.125
 
 
 class PortalFile(NamedTuple):
@@ -56,6 +62,63 @@ def read_prt(data: bytes, name: str) -> PortalFile:
         coordinates += _coordinates(name, number, words[first_coordinate:])
     polygons = Polygons(np.reshape(coordinates, (-1, 3)), offsets(np.array(sizes, np.int64)))
     return PortalFile(name, clusters, polygons, np.array(joins, np.int32).reshape(-1, 2))
+
+
+def write_prt(portals: Portals, clusters: int) -> bytes:
+    """PRT1 as q3map2 writes it, with no solid faces. The cells of `portals` are clusters.
+
+    Readers take a portal's plane from its first three points, in float32. So each starts at its boldest
+    corner, and a sliver that has no such corner grows to a rectangle, which can only show more.
+    """
+    polygons = _from_boldest_corner(portals.polygons)
+    is_unfit = _is_tilted(polygons, portals.planes) | (polygons.sizes() > _MOST_WRITTEN_CORNERS)
+    lines = ["PRT1", str(clusters), str(polygons.total), "0"]
+    for number, (front, back) in enumerate(portals.cells.tolist()):
+        corners = polygons.corners(number)
+        if is_unfit[number]:
+            corners = _rectangle_around(corners, portals.planes[number, :3])
+        points = " ".join("({} {} {} )".format(*map(_decimal, point)) for point in corners.tolist())
+        lines.append(f"{len(corners)} {front} {back} 0 {points}")
+    return "\n".join([*lines, ""]).encode()
+
+
+def _from_boldest_corner(polygons: Polygons) -> Polygons:
+    """The same polygons, each starting with the three points in a row that are furthest from one line."""
+    first, following, owner = polygons.points, polygons.following(), owners(polygons.start)
+    second, third = first[following], first[following[following]]
+    longest_side = np.linalg.norm([second - first, third - second, first - third], axis=2).max(0)
+    height = np.linalg.norm(np.cross(third - first, second - first), axis=1) / np.maximum(longest_side, 1e-30)
+    boldest = np.lexsort((-height, owner))[polygons.start[:-1]]
+    start = polygons.start[owner]
+    turned = (np.arange(len(first)) + boldest[owner] - 2 * start) % polygons.sizes()[owner]
+    return Polygons(first[start + turned], polygons.start)
+
+
+def _is_tilted(polygons: Polygons, planes: F64) -> Bool:
+    a, b, c = (polygons.points[polygons.start[:-1] + i].round(_DECIMALS).astype(np.float32) for i in range(3))
+    # A reader may go on to work in either precision.
+    normals = np.array([np.cross(c - first, b - first) for first in (a, a.astype(np.float64))])
+    along, astray = (normals * planes[:, :3]).sum(2), np.linalg.norm(np.cross(normals, planes[:, :3]), axis=2)
+    is_tilted: Bool = np.logical_or(*(astray >= _MOST_TILT * along))
+    return is_tilted
+
+
+def _rectangle_around(corners: F64, normal: F64) -> F64:
+    """Wide enough that rounding its corners to float32 leaves its plane alone."""
+    centre = corners.mean(0)
+    spokes = corners - centre
+    across = np.cross(spokes[np.linalg.norm(spokes, axis=1).argmax()], normal)
+    axes = np.array([np.cross(normal, across), across]) / np.linalg.norm(across)
+    low, high = (spokes @ axes.T).min(0), (spokes @ axes.T).max(0)
+    width = max(_LEAST_WIDTH, 4 * float(np.spacing(np.float32(np.abs(corners).max()))) / _MOST_TILT)
+    margin = np.maximum(width - (high - low), 0) / 2
+    (left, top), (right, bottom) = low - margin, high + margin
+    rectangle: F64 = centre + np.array([[left, top], [right, top], [right, bottom], [left, bottom]]) @ axes
+    return rectangle
+
+
+def _decimal(number: float) -> str:
+    return f"{number:z.{_DECIMALS}f}".rstrip("0").rstrip(".")
 
 
 def _whole(name: str, line: int, word: str) -> int:

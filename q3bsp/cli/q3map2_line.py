@@ -1,0 +1,123 @@
+"""q3map2's command line: `[general options] [stage] [stage options] FILE`, in any letter case."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from q3bsp.errors import Q3bspError
+
+# How many values follow each option.
+_GENERAL = {"-v": 0, "-force": 0} | dict.fromkeys(
+    (
+        *("-connect", "-game", "-threads", "-subdivisions", "-maxmapdrawsurfs", "-fs_forbiddenpath"),
+        *(
+            "-fs_basepath",
+            "-fs_game",
+            "-fs_basegame",
+            "-fs_home",
+            "-fs_homebase",
+            "-fs_homepath",
+            "-fs_pakpath",
+        ),
+    ),
+    1,
+)
+_GENERAL_IGNORED = {"-force", "-subdivisions", "-maxmapdrawsurfs", "-fs_forbiddenpath"}
+_OF_STAGE = {
+    "-bsp": {
+        "-meta": 0,
+        "-leaktest": 0,
+        "-keeplights": 0,
+        "-samplesize": 1,
+        "-minsamplesize": 1,
+        "-tempname": 1,
+    },
+    "-vis": {"-fast": 0, "-saveprt": 0},
+}
+_OTHER_STAGES = {
+    "-light": "run q3map2 itself with the same arguments; it can light what our BSP stage writes",
+    "-info": "run `q3bsp info FILE.bsp`, or q3map2 itself",
+} | dict.fromkeys(
+    (
+        *("-vlight", "-analyze", "-scale", "-shift", "-convert", "-export", "-import", "-exportents"),
+        *("-fixaas", "-minimap", "-pk3", "-repack", "-json", "-mergebsp", "-nav"),
+    ),
+    "run q3map2 itself with the same arguments",
+)
+_HARMFUL_TO_IGNORE = {
+    "-onlyents": "a whole compile in its place would throw away the level's lighting",
+    "-autocaulk": "a whole compile in its place would write a level that was not asked for",
+}
+_OPTION = re.compile(r"--?[a-z]", re.IGNORECASE)  # Not a negative number.
+
+
+class UsageError(Q3bspError):
+    """The line is malformed, or asks for what we cannot do."""
+
+
+@dataclass
+class Line:
+    stage: str = "-bsp"
+    file: str = ""
+    options: dict[str, list[str]] = field(default_factory=dict)  # In lower case, with all their values.
+    ignored: list[str] = field(default_factory=list)  # As typed, each with its values.
+
+    def values(self, option: str) -> list[str]:
+        """Editors put "" for a setting that is empty."""
+        return [value for value in self.options.get(option, []) if value]
+
+    def value(self, option: str, default: str = "") -> str:
+        return [default, *self.values(option)][-1]
+
+    def number(self, option: str, default: int) -> int:
+        text = self.value(option, str(default))
+        if not re.fullmatch(r"[-+]?[0-9]{1,9}", text):
+            raise UsageError(f"{option} takes a whole number; got {text!r}")
+        return int(text)
+
+
+def parse_line(arguments: Sequence[str]) -> Line:
+    line = Line()
+    words = _take_options(arguments, _GENERAL, line)
+    if words and words[0].lower() in _OF_STAGE:
+        line.stage = words.pop(0).lower()
+    for word in words:
+        _refuse_if_unsafe(word)
+    if not words or _OPTION.match(words[-1]):
+        raise UsageError("expected the map's file as the last argument")
+    line.file = words.pop()
+    unknown: list[str] = []
+    for word in _take_options(words, _OF_STAGE[line.stage], line):
+        if _OPTION.match(word) or not unknown:
+            unknown.append(word)
+        else:
+            unknown[-1] += f" {word}"
+    line.ignored += unknown
+    return line
+
+
+def _take_options(arguments: Sequence[str], known: dict[str, int], line: Line) -> list[str]:
+    """Put the `known` options in `line`, wherever they stand, and return the other words."""
+    words, others = iter(arguments), []
+    for word in words:
+        if word.lower() not in known:
+            others += [word] if word else []
+            continue
+        values = [next(words, "-missing") for _ in range(known[word.lower()])]
+        if any(map(_OPTION.match, values)):
+            raise UsageError(f"{word} needs a value")
+        if word.lower() in _GENERAL_IGNORED:
+            line.ignored.append(" ".join([word, *values]))
+        else:
+            line.options.setdefault(word.lower(), []).extend(values)
+    return others
+
+
+def _refuse_if_unsafe(word: str) -> None:
+    option = word.lower()
+    if option in _OTHER_STAGES:
+        raise UsageError(f"the {word} stage is not implemented: {_OTHER_STAGES[option]}")
+    if option in _HARMFUL_TO_IGNORE:
+        raise UsageError(f"{word} is not implemented, and {_HARMFUL_TO_IGNORE[option]}: run q3map2 itself")
+    if option in _OF_STAGE:
+        raise UsageError(f"{word} is a stage: name one stage a run, ahead of its options")

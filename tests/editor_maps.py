@@ -1,0 +1,35 @@
+"""Small .map files, as an editor saves them."""
+
+import numpy as np
+
+
+def box_text(low, high, shader="mine/wall"):
+    sides = []
+    for axis in range(3):
+        u, v = np.eye(3, dtype=int)[[(axis + 1) % 3, (axis + 2) % 3]]
+        for corner, first, second in (np.array(low), u, v), (np.array(high), v, u):
+            points = " ".join("( {} {} {} )".format(*p) for p in (corner, corner + first, corner + second))
+            sides.append(f"{points} {shader} 0 0 0 0.5 0.5 0 0 0\n")
+    return "{\n" + "".join(sides) + "}\n"
+
+
+def patch_text(grid, shader="mine/wall"):
+    rows = "".join("( " + " ".join("( {} {} {} 0 0 )".format(*p) for p in row) + " )\n" for row in grid)
+    return f"{{\npatchDef2\n{{\n{shader}\n( {len(grid)} {len(grid[0])} 0 0 0 )\n(\n{rows})\n}}\n}}\n"
+
+
+def entity_text(classname, *primitives, **keys):
+    pairs = "".join(f'"{key}" "{value}"\n' for key, value in {"classname": classname, **keys}.items())
+    return "{\n" + pairs + "".join(primitives) + "}\n"
+
+
+ROOM = [  # Round the space from -128 to 128 on each axis.
+    box_text(np.where(along, start, -144), np.where(along, start + 16, 144))
+    for along in np.eye(3, dtype=bool)
+    for start in (-144, 128)
+]
+
+
+def room_text(*entities, walls=ROOM, **keys):
+    player = entity_text("info_player_start", origin="-100 -100 100")
+    return entity_text("worldspawn", *walls, **keys) + player + "".join(entities)
