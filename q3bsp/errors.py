@@ -1,6 +1,7 @@
 """The errors that q3bsp raises on purpose. Their messages are written for the user."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 
 class Q3bspError(Exception):
@@ -11,9 +12,36 @@ class InputError(Q3bspError, ValueError):
     """A file or an argument is malformed, or is past a stated limit."""
 
 
-class LeakError(Q3bspError):
-    """An entity can reach the outside. `trail` runs from the outside to the entity."""
+@dataclass(frozen=True)
+class Culprit:
+    """A brush or a patch at a hole, numbered as map editors do."""
 
-    def __init__(self, message: str, trail: Sequence[Sequence[float]]) -> None:
+    entity: int
+    brush: int
+    line: int  # 0 in a JSON map, where `brush` is the index in "brushes".
+    kind: str  # "wall", or why it does not seal: "detail brush", "patch", "func_door brush"...
+
+
+@dataclass(frozen=True)
+class Hole:
+    """One opening between the inside of a map and the void. Lengths are in map units."""
+
+    at: tuple[float, ...]  # A point in it, near its middle.
+    width: float  # The narrow way.
+    length: float
+    mins: tuple[float, ...]
+    maxs: tuple[float, ...]
+    borders: tuple[Culprit, ...]  # The walls round it, by their share of its rim.
+    covers: tuple[Culprit, ...]  # What stands in it and does not seal, by the share that it covers.
+
+
+class LeakError(Q3bspError):
+    """An entity can reach the outside. `trail` runs from the outside to the entity, by way of the `holes`.
+
+    There are no holes if the entities that leak simply stand in the void.
+    """
+
+    def __init__(self, message: str, trail: Sequence[Sequence[float]], holes: Sequence[Hole] = ()) -> None:
         super().__init__(message)
         self.trail = trail
+        self.holes = holes

@@ -13,12 +13,11 @@ import numpy as np
 
 from q3bsp.compiler.bevels import Hulls
 from q3bsp.compiler.brushes import by_material
-from q3bsp.compiler.leaks import describe_leak
 from q3bsp.compiler.partition import NO_BRUSH, WORLD_PLANES, Fillers, partition
-from q3bsp.compiler.scene import WORLD_MARGIN, Scene
+from q3bsp.compiler.scene import WORLD, WORLD_MARGIN, Scene
 from q3bsp.compiler.splitters import Rules
 from q3bsp.errors import InputError
-from q3bsp.geometry.arrays import I64, Bool, select
+from q3bsp.geometry.arrays import F64, I64, Bool, select
 from q3bsp.geometry.boxes import grown
 from q3bsp.geometry.components import components
 from q3bsp.geometry.halfspaces import volumes_behind
@@ -53,20 +52,23 @@ class Interior:
 
 def find_interior(scene: Scene, hulls: Hulls, open_world: bool, advance: Callable[[float], None]) -> Interior:
     """Flood from the entities or, with none, keep whatever is closed off. Raises LeakError."""
-    tree, empty, passable = _skinned_tree(scene, hulls, advance)
+    open_world = open_world or _ignores_leaks(scene)
+    tree, empty, passable, faces = _skinned_tree(scene, hulls, advance)
     portals = find_portals(tree, grown(scene.box, 1), passable, EXACT)
     beyond = np.arange(len(empty)) < WORLD_PLANES
     region = _regions(portals, empty)
     outside = beyond if open_world else np.isin(region, region[beyond])
 
-    seeds = _seed_leaves(scene, tree, passable, outside)
-    leaking = {entity: leaf for entity, leaf in seeds.items() if outside[leaf]}
+    seeds = _seeds(scene, tree, passable, outside)
+    leaking = {entity: point for entity, (leaf, point) in seeds.items() if outside[leaf]}
     if leaking:
-        raise describe_leak(scene, portals.take(np.flatnonzero(empty[portals.cells].all(1))), leaking)
+        from q3bsp.compiler.leaks import describe_leak  # Loads scipy.
+
+        raise describe_leak(scene, tree, outside, faces, leaking, sealed=len(seeds) - len(leaking))
     inside = empty & ~outside
     if seeds:  # Curtains part regions, but one can walk through them.
         walk = _regions(portals, passable & ~outside)
-        inside &= np.isin(walk, walk[list(seeds.values())])
+        inside &= np.isin(walk, walk[[leaf for leaf, _ in seeds.values()]])
     rooms = _rooms(scene, tree, inside)
     if rooms.volumes().sum() < _SMALLEST_INTERIOR:
         if scene.seeds:
@@ -86,12 +88,19 @@ def find_interior(scene: Scene, hulls: Hulls, open_world: bool, advance: Callabl
     return Interior(tree, inside, rooms, open_world)
 
 
+def _ignores_leaks(scene: Scene) -> bool:
+    world = scene.source.entities[WORLD]
+    return any(any(world.numbers(key, 1) or ()) for key in ("_ignoreleaks", "ignoreleaks"))
+
+
 def _rooms(scene: Scene, tree: Tree, inside: Bool) -> Shapes:
     return sift(tree, Shapes.of_boxes(scene.box[None]), wanted=inside, tolerance=EXACT).shapes
 
 
-def _skinned_tree(scene: Scene, hulls: Hulls, advance: Callable[[float], None]) -> tuple[Tree, Bool, Bool]:
-    """The tree, its empty leaves, and those that are empty or in a curtain."""
+def _skinned_tree(
+    scene: Scene, hulls: Hulls, advance: Callable[[float], None]
+) -> tuple[Tree, Bool, Bool, Shapes]:
+    """The tree, its empty leaves, those that are empty or in a curtain, and the faces that split it."""
     brushes = scene.brushes
     walls = np.flatnonzero(brushes.occluder & scene.structural)
     first_plane, sides = select(hulls.start, walls)
@@ -103,7 +112,7 @@ def _skinned_tree(scene: Scene, hulls: Hulls, advance: Callable[[float], None]) 
     fillers = Fillers(skinned.shape_of_face(), skinned.planes, skinned.first_face, is_solid)
     faces = Shapes.flat(skinned.faces, skinned.planes)
     tree, _, leaf_brush = partition(scene.box, faces, np.ones(faces.total), fillers, _RULES, advance)
-    return tree, leaf_brush == NO_BRUSH, ~np.isin(leaf_brush, np.flatnonzero(is_solid))
+    return tree, leaf_brush == NO_BRUSH, ~np.isin(leaf_brush, np.flatnonzero(is_solid)), faces
 
 
 def _regions(portals: Portals, among: Bool) -> I64:
@@ -111,16 +120,17 @@ def _regions(portals: Portals, among: Bool) -> I64:
     return components(len(among), portals.cells[among[portals.cells].all(1)])
 
 
-def _seed_leaves(scene: Scene, tree: Tree, passable: Bool, outside: Bool) -> dict[int, int]:
-    """The leaf of each point entity that is not buried."""
+def _seeds(scene: Scene, tree: Tree, passable: Bool, outside: Bool) -> dict[int, tuple[int, F64]]:
+    """The leaf of each point entity that is not buried, and a point of that leaf beside the entity."""
     origins = np.reshape(list(scene.seeds.values()), (-1, 1, 3))
     probes = find_leaves(tree, (origins + _PROBES).reshape(-1, 3)).reshape(-1, len(_PROBES))
     is_indoors = passable[probes] & ~outside[probes]
     chosen = np.where(is_indoors.any(1), is_indoors.argmax(1), _LIFTED)
     seeds = {}
-    for entity, leaf in zip(scene.seeds, probes[np.arange(len(probes)), chosen].tolist(), strict=True):
+    leaves, points = probes[np.arange(len(probes)), chosen].tolist(), origins[:, 0] + _PROBES[chosen]
+    for entity, leaf, point in zip(scene.seeds, leaves, points, strict=True):
         if passable[leaf]:
-            seeds[entity] = leaf
+            seeds[entity] = leaf, point
         elif not scene.source.entities[entity].classname.startswith(("light", "misc_model", "info_null")):
             _log.warning("%s: is inside a solid brush", scene.source.entity_place(entity))
     return seeds

@@ -78,14 +78,22 @@ def _split_and_fill(
 
     is_occluder = brushes.occluder[brushes.volumes.shape_of_face()[faces]]
     parts_contents = np.r_[np.ones(WORLD_PLANES, bool), ~is_occluder[node_face[WORLD_PLANES:]]]
+    # A node can take an occluder's plane and use up a flush areaportal or antiportal with it.
+    is_barrier = by_material(scene.source.materials, parts_areas)[brushes.material[faces]]
+    for plane in np.unique(splitters.planes[is_barrier], axis=0):
+        parts_contents |= np.isclose(tree.planes, plane, rtol=0, atol=ON_PLANE).all(1)
     return _without_idle_nodes(tree, empty, parts_contents)
+
+
+def parts_areas(material: Material) -> bool:
+    return material.antiportal or bool(material.contents & ContentBit.AREAPORTAL)
 
 
 def _importance(material: Material) -> float:
     if material.surface_flags & SurfaceBit.HINT:
         return _HINT_IMPORTANCE
     # These act only on their own face, so their plane should not run on through the map.
-    return 0.0 if material.antiportal or material.contents & ContentBit.AREAPORTAL else 1.0
+    return 0.0 if parts_areas(material) else 1.0
 
 
 def _bordering_faces(scene: Scene, interior: Interior) -> tuple[I64, Polygons]:
