@@ -61,6 +61,8 @@ def build_scene(source: SourceMap) -> Scene:
     owner = np.arange(len(entities))
     for entity, target in source.prop_targets:
         owner[entity] = WORLD if is_world[target] else target
+        if owner[entity] != WORLD:  # The game adds the target's origin, and the prop is to stay in its place.
+            shifts[entity] = shifts[target] - (_origin(source, target) or 0)
     brush_entity = owner[source.brushes.entity[brushes.source]]
     prop_entity = owner[[prop.entity for prop in source.props]]
     patch_entity = np.array([patch.entity for patch in source.patches], np.int64)
@@ -72,9 +74,9 @@ def build_scene(source: SourceMap) -> Scene:
     brush_order = np.argsort(model[brush_entity], kind="stable")
     patch_order = np.argsort(model[patch_entity], kind="stable")
     brush_model, patch_model = model[brush_entity[brush_order]], model[patch_entity[patch_order]]
-    brushes = brushes.moved(shifts[brush_entity]).take(brush_order)
+    brushes = brushes.moved(shifts[source.brushes.entity[brushes.source]]).take(brush_order)
     patches = tuple(_moved(source, source.patches[patch], shifts) for patch in patch_order)
-    props = tuple(map(_moved_prop, source.props, shifts[prop_entity]))
+    props = tuple(_moved_prop(prop, shifts[prop.entity]) for prop in source.props)
     seeds = _seeds(source)
     return Scene(
         source=source,
@@ -129,9 +131,7 @@ def _moved(source: SourceMap, patch: Patch, shifts: F64) -> Patch:
 
 
 def _moved_prop(prop: Prop, shift: F64) -> Prop:
-    return (
-        replace(prop, mesh=replace(prop.mesh, positions=prop.mesh.positions + shift)) if shift.any() else prop
-    )
+    return replace(prop, mesh=replace(prop.mesh, positions=prop.mesh.positions + shift))
 
 
 def _seeds(source: SourceMap) -> dict[int, tuple[float, ...]]:

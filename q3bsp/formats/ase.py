@@ -125,7 +125,8 @@ def _mesh(block: _Block, paints: range) -> TriangleMesh:
     a, b, c, smoothing, ids = zip(*faces, strict=True)
     points = _rows(block.first("MESH_VERTEX_LIST"), "MESH_VERTEX", 3)
     # The file's faces run anticlockwise.
-    positions = points[indices(numbers(c + b + a, "*MESH_FACE").reshape(3, -1).T, len(points), "vertex")]
+    vertices = indices(numbers(c + b + a, "*MESH_FACE").reshape(3, -1).T, len(points), "vertex")
+    positions = points[vertices]
 
     def by_corner(values: F64, holder: str, keyword: str, default: float) -> F64:
         corners = _rows(block.first(holder), keyword, 3)[:, ::-1]
@@ -141,7 +142,8 @@ def _mesh(block: _Block, paints: range) -> TriangleMesh:
     return welded(
         positions,
         by_corner(st, "MESH_TFACELIST", "MESH_TFACE", 0),
-        smooth_normals(positions, _smoothing_bits(smoothing)),  # Exporters disagree on *MESH_NORMALS' frame.
+        # Exporters disagree on the frame of *MESH_NORMALS.
+        smooth_normals(positions, vertices, _smoothing_bits(smoothing)),
         by_corner(colors, "MESH_CFACELIST", "MESH_CFACE", 1),
         paints.start + choice,
     )
@@ -164,5 +166,5 @@ def _rows(block: _Block, keyword: str, width: int) -> F64:
 
 
 def _smoothing_bits(lists: tuple[str, ...]) -> I64:
-    bits = {text: sum({1 << int(n) % 32 for n in re.findall(r"[1-9]\d{0,8}", text)}) for text in set(lists)}
+    bits = {text: sum({1 << int(n) % 32 for n in re.findall(r"\d{1,9}", text)}) for text in set(lists)}
     return np.fromiter(map(bits.__getitem__, lists), np.int64, len(lists))

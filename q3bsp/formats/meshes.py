@@ -13,6 +13,8 @@ MAX_TRIANGLES = 1_000_000
 MAX_PARTS = 16_384
 LARGEST_NUMBER = 1e30
 
+_MOST_BLENDED = 32  # Different sets of smoothing groups at one vertex.
+
 
 class Paint(NamedTuple):
     """A material as a model file names it."""
@@ -65,15 +67,22 @@ def unit(vectors: F64) -> F64:
     return np.where(lengths > 0, vectors / np.where(lengths > 0, lengths, 1), [0.0, 0.0, 1.0])
 
 
-def smooth_normals(corners: F64, groups: I64) -> F64:
-    """By corner of (n, 3, 3) triangles. Those that meet blend if they share a bit of `groups`."""
+def smooth_normals(corners: F64, vertices: I64, groups: I64) -> F64:
+    """By corner of (n, 3, 3) triangles. Those that share a vertex blend if they share a bit of `groups`."""
     flat = np.cross(corners[:, 2] - corners[:, 0], corners[:, 1] - corners[:, 0]).repeat(3, 0)
-    normals, groups = np.zeros_like(flat), groups.repeat(3)
-    used = int(np.bitwise_or.reduce(groups, initial=0))
-    for bit in (1 << shift for shift in range(used.bit_length()) if used >> shift & 1):
-        members = np.flatnonzero(groups & bit)
-        _, point = distinct_rows(corners.reshape(-1, 3)[members])
-        normals[members] += np.stack([np.bincount(point, axis) for axis in flat[members].T], 1)[point]
+    rows = np.c_[vertices.ravel(), groups.repeat(3)]
+    first, kind = distinct_rows(rows)  # Sorted, so that the kinds of corner at one vertex stand together.
+    vertex, bits = rows[first].T
+    sums = np.stack([np.bincount(kind, axis) for axis in flat.T], 1)
+    blended = sums * (bits != 0)[:, None]
+    for step in range(1, _MOST_BLENDED):
+        a = np.flatnonzero(vertex[:-step] == vertex[step:])
+        if not len(a):
+            break
+        a = a[bits[a] & bits[a + step] != 0]
+        blended[a] += sums[a + step]
+        blended[a + step] += sums[a]
+    normals = blended[kind]
     return unit(np.where(normals.any(1, keepdims=True), normals, flat)).reshape(-1, 3, 3)
 
 

@@ -65,28 +65,32 @@ def parse_obj(data: bytes) -> MeshFile:
     paint_of_name = {name: paint for paint, name in enumerate(dict.fromkeys(names), 1)}
     check_count(len(paint_of_name), MAX_PARTS, "materials")
 
-    def looked_up(column: int, keyword: bytes, rows: F64, what: str) -> F64:
-        """By corner. Indices count from 1, or back from the face; 0 stands for none, and gives zeros."""
+    def from_zero(column: int, keyword: bytes) -> F64:
+        """The file counts from 1, or back from the face."""
         index = corners[:, column]
-        index = np.where(index < 0, index + statements.before_faces(keyword).repeat(sizes), index - 1)
-        given = (corners[:, column] != 0) | (column == 0)
-        values = np.zeros((len(index), rows.shape[1]))
-        values[given] = rows[indices(index[given], len(rows), what)]
+        return np.where(index < 0, index + statements.before_faces(keyword).repeat(sizes), index - 1)
+
+    def by_corner(column: int, keyword: bytes, rows: F64, what: str) -> F64:
+        """Zeros for a corner that names none."""
+        given = corners[:, column] != 0
+        values = np.zeros((len(corners), rows.shape[1]))
+        values[given] = rows[indices(from_zero(column, keyword)[given], len(rows), what)]
         return values
 
     vertices, counts = statements.rows(b"v", 3, 6)
     vertices[counts < 6, 3:] = 1
-    positions, colors = np.split(looked_up(0, b"v", vertices, "vertex"), 2, 1)
-    positions = positions @ _Z_UP
-    st = looked_up(1, b"vt", statements.rows(b"vt", 1, 2)[0] * [1, -1] + [0, 1], "texture coordinate")
-    normals = looked_up(2, b"vn", statements.rows(b"vn", 3, 3)[0], "normal") @ _Z_UP
+    vertex = indices(from_zero(0, b"v"), len(vertices), "vertex")
+    positions, colors = vertices[vertex, :3] @ _Z_UP, vertices[vertex, 3:]
+    st = by_corner(1, b"vt", statements.rows(b"vt", 1, 2)[0] * [1, -1] + [0, 1], "texture coordinate")
+    normals = by_corner(2, b"vn", statements.rows(b"vn", 3, 3)[0], "normal") @ _Z_UP
 
     triangles = triangulate(Polygons(positions, offsets(sizes)))[:, ::-1]  # The file's run anticlockwise.
     normals = normals[triangles]
     missing = ~normals.any(2)
     if missing.any():
         groups = np.array([0, *map(_smoothing_bit, statements.values(b"s"))])[statements.before_faces(b"s")]
-        normals[missing] = smooth_normals(positions[triangles], groups.repeat(sizes - 2))[missing]
+        smooth = smooth_normals(positions[triangles], vertex[triangles], groups.repeat(sizes - 2))
+        normals[missing] = smooth[missing]
     paint = np.array([0, *map(paint_of_name.get, names)])[statements.before_faces(b"usemtl")]
     return MeshFile(
         welded(
