@@ -1,5 +1,6 @@
 """Game data: folders of .pk3 archives, .pk3dir folders and loose files, seen as one tree of names."""
 
+import io
 import os
 import zipfile
 import zlib
@@ -7,13 +8,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, Self
 
 from q3bsp.errors import InputError
 
 MAX_FILE_BYTES = 128 << 20
 IMAGE_SUFFIXES = (".tga", ".png", ".jpg", ".jpeg", ".webp", ".dds", ".pcx", ".bmp")
 
+_PIECE_BYTES = 1 << 20
 # zipfile raises RuntimeError for an encrypted entry, and its subclass for an unknown method.
 _READ_ERRORS = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
@@ -79,6 +81,31 @@ class _Folder:
         return path.open("rb"), path.stat().st_size
 
 
+class _Entry(io.RawIOBase):
+    """Unpacks a piece at a time. Asked for much at once, zipfile goes far past the size an entry states."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._stream.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        piece = self._stream.read(min(len(buffer), _PIECE_BYTES))
+        buffer[: len(piece)] = piece
+        return len(piece)
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()
+
+
 class _Archive:
     def __init__(self, path: Path, opened: ExitStack) -> None:
         self.path = path
@@ -100,7 +127,7 @@ class _Archive:
         entry = self._entries[key]
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ValueError("its compression method is not deflate")  # The others unpack without a bound.
-        return self._zip.open(entry), entry.file_size
+        return io.BufferedReader(_Entry(self._zip.open(entry))), entry.file_size
 
 
 class Assets:
@@ -157,7 +184,7 @@ class Assets:
 
     def read(self, name: str, limit: int = MAX_FILE_BYTES) -> bytes:
         with self.open(name, limit) as file:
-            return file.read(limit)
+            return file.read()
 
     @contextmanager
     def open(self, name: str, limit: int = MAX_FILE_BYTES) -> Iterator[IO[bytes]]:
