@@ -1,3 +1,5 @@
+import contextlib
+import random
 import re
 import shlex
 import socket
@@ -13,7 +15,7 @@ from PIL import Image
 import q3bsp
 from q3bsp.cli.q3map2 import run
 from q3bsp.cli.q3map2_games import asset_folders
-from q3bsp.cli.q3map2_line import parse_line
+from q3bsp.cli.q3map2_line import UsageError, parse_line
 
 MAP = Path("my game/baseq3/maps/room.map")
 # As NetRadiant's build menu fills it in.
@@ -194,3 +196,16 @@ def test_the_script_that_is_installed_reads_its_arguments():
     module, function = project["scripts"]["q3bsp-q3map2"].split(":")
     script = [sys.executable, "-c", f"import {module}; {module}.{function}()"]
     assert "-saveprt" in subprocess.check_output([*script, "-help"], text=True, timeout=120)
+
+
+def test_every_word_of_any_line_is_used_named_or_refused():
+    rng, parsed = random.Random(4), 0
+    words = ["-vis", "-meta", "-fast", "-threads", "-fs_game", "-samplesize", "-mv", "-force", "-5", "8", "a"]
+    for _ in range(2000):
+        typed = rng.choices(words, k=rng.randrange(6))
+        with contextlib.suppress(UsageError):
+            line = parse_line(typed)
+            used = [word for option, values in line.options.items() for word in (option, *values)]
+            assert set(typed) <= {line.stage, line.file, *used, *" ".join(line.ignored).split()}
+            parsed += 1
+    assert 200 < parsed < 1800

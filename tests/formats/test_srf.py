@@ -120,3 +120,28 @@ def test_sizes_have_bounds(compiled):
     )
     with pytest.raises(q3bsp.InputError, match="sample size"):
         world.surface_file(0)
+
+
+@pytest.mark.parametrize(("flags", "size"), [(0, "0"), (4, "8")])
+def test_a_prop_has_its_own_keys_and_the_worlds_shadows(compiled, tmp_path, flags, size):
+    (tmp_path / "sign.obj").write_text("usemtl textures/mine/own\nv 0 0 0\nv 32 0 0\nv 0 32 8\nf 1 2 3\n")
+    prop = entity_text("misc_model", model="sign.obj", origin="8 8 8", spawnflags=flags, _ls=0.5, _rs=0)
+    world = compiled(room_text(prop, _cs=2, _ls=3))
+    (keys,) = (each for each in surfaces(world) if each["shader"] != "textures/mine/wall")
+    assert (keys["castShadows"], keys["receiveShadows"], keys["sampleSize"]) == ("2", "0", size)
+    assert ("lightmapAxis" in keys) == bool(flags)
+
+
+def test_the_skyboxs_copies_name_their_originals(compiled, tmp_path):
+    (tmp_path / "scripts").mkdir()
+    (tmp_path / "scripts/a.shader").write_text("textures/mine/sky\n{\nsurfaceparm sky\n}\n")
+    sky = [wall.replace("mine/wall", "mine/sky") for wall in ROOM]
+    partition = box_text((-16, -128, -128), (0, 128, 128))
+    skybox = entity_text("_skybox", origin="64 0 0", angle=90, _scale=32)
+    world = compiled(room_text(skybox, walls=[*sky, partition, box_text((80, -16, -16), (112, 16, 16))]))
+    first = world.level.vertices["position"][world.level.surfaces["first_vertex"]]
+    parents = {number: int(keys["parent"]) for number, keys in enumerate(surfaces(world)) if "parent" in keys}
+    assert len(parents) == 7
+    for copy, parent in parents.items():
+        x, y, z = (first[parent] - (64, 0, 0)) * 32
+        assert first[copy] == pytest.approx([-y, x, z], abs=0.01)
