@@ -143,7 +143,7 @@ def _mesh(block: _Block, paints: range) -> TriangleMesh:
         positions,
         by_corner(st, "MESH_TFACELIST", "MESH_TFACE", 0),
         # Exporters disagree on the frame of *MESH_NORMALS.
-        smooth_normals(positions, vertices, _smoothing_bits(smoothing)),
+        smooth_normals(positions, _smoothing_bits(smoothing)),
         by_corner(colors, "MESH_CFACELIST", "MESH_CFACE", 1),
         paints.start + choice,
     )

@@ -13,7 +13,7 @@ MAX_TRIANGLES = 1_000_000
 MAX_PARTS = 16_384
 LARGEST_NUMBER = 1e30
 
-_MOST_BLENDED = 32  # Different sets of smoothing groups at one vertex.
+_MOST_BLENDED = 32  # Different sets of smoothing groups at one point.
 
 
 class Paint(NamedTuple):
@@ -67,16 +67,16 @@ def unit(vectors: F64) -> F64:
     return np.where(lengths > 0, vectors / np.where(lengths > 0, lengths, 1), [0.0, 0.0, 1.0])
 
 
-def smooth_normals(corners: F64, vertices: I64, groups: I64) -> F64:
-    """By corner of (n, 3, 3) triangles. Those that share a vertex blend if they share a bit of `groups`."""
+def smooth_normals(corners: F64, groups: I64) -> F64:
+    """By corner of (n, 3, 3) triangles. Those at one point blend if they share a bit of `groups`."""
     flat = np.cross(corners[:, 2] - corners[:, 0], corners[:, 1] - corners[:, 0]).repeat(3, 0)
-    rows = np.c_[vertices.ravel(), groups.repeat(3)]
-    first, kind = distinct_rows(rows)  # Sorted, so that the kinds of corner at one vertex stand together.
-    vertex, bits = rows[first].T
+    rows = np.c_[corners.reshape(-1, 3), groups.repeat(3)]
+    first, kind = distinct_rows(rows)  # Sorted, so that the kinds of corner at one point stand together.
+    points, bits = rows[first, :3], groups[first // 3]
     sums = np.stack([np.bincount(kind, axis) for axis in flat.T], 1)
     blended = sums * (bits != 0)[:, None]
     for step in range(1, _MOST_BLENDED):
-        a = np.flatnonzero(vertex[:-step] == vertex[step:])
+        a = np.flatnonzero((points[:-step] == points[step:]).all(1))
         if not len(a):
             break
         a = a[bits[a] & bits[a + step] != 0]

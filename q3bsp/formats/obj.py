@@ -89,7 +89,7 @@ def parse_obj(data: bytes) -> MeshFile:
     missing = ~normals.any(2)
     if missing.any():
         groups = np.array([0, *map(_smoothing_bit, statements.values(b"s"))])[statements.before_faces(b"s")]
-        smooth = smooth_normals(positions[triangles], vertex[triangles], groups.repeat(sizes - 2))
+        smooth = smooth_normals(positions[triangles], groups.repeat(sizes - 2))
         normals[missing] = smooth[missing]
     paint = np.array([0, *map(paint_of_name.get, names)])[statements.before_faces(b"usemtl")]
     return MeshFile(

@@ -91,6 +91,11 @@ def test_obj_corner_forms(face):
     ]
 
 
+def test_smoothing_crosses_a_seam_of_repeated_vertices():
+    mesh = parse_obj(f"s 1\n{TRIANGLE}f 1 2 3\nv 0 0 0\nv 8 0 0\nv 0 -8 0\nf 5 4 6".encode()).mesh
+    assert np.allclose(mesh.normals[~mesh.positions[:, 1:].any(1)], [0, -(0.5**0.5), 0.5**0.5])
+
+
 def test_obj_vertex_colours():
     mesh = parse_obj(b"v 0 0 0 1 0 0\nv 8 0 0 1\nv 0 8 0\nf 1 2 3").mesh
     assert mesh.colors[mesh.triangles[0]].tolist() == [[255] * 4, [255] * 4, [255, 0, 0, 255]]
