@@ -8,6 +8,8 @@ from q3bsp.model.level import Level, SurfaceKind
 
 # Runs may overlap, so a small file could ask for endless work.
 MAX_LISTED = 100_000_000
+ALWAYS_LISTED, MAX_REUSE = 1_000_000, 64  # Past the first, runs may list 64 times what the file holds.
+MAX_DEPTH = 16_384  # Some work grows with the depth of the tree times its size.
 
 
 def check_level(level: Level) -> None:
@@ -50,9 +52,11 @@ def _check_tree(level: Level) -> None:
     ancestor = np.full(nodes + 1, nodes)  # The extra last entry stands above every root.
     ancestor[children[is_node]] = np.nonzero(is_node)[0]
     _refuse(ancestor[:1] != nodes, "node", "is the root, yet has a parent")
+    depth = np.append(np.ones(nodes, np.int64), 0)
     for _ in range(nodes.bit_length()):  # Each pass looks twice as far up.
-        ancestor = ancestor[ancestor]
+        depth, ancestor = depth + depth[ancestor], ancestor[ancestor]
     _refuse(ancestor != nodes, "node", "hangs from a cycle in the tree")
+    _refuse(depth > MAX_DEPTH, "node", f"is deeper in the tree than the limit of {MAX_DEPTH:,}")
 
 
 def _check_brushes(level: Level) -> None:
@@ -71,7 +75,8 @@ def _check_surfaces(level: Level) -> None:
     _check_numbers("surface", "shader", surfaces["shader"], len(level.shaders))
     _check_numbers("surface", "fog", surfaces["fog"], len(level.fogs), lowest=-1)
     _check_runs("surface", surfaces, "vertex", len(level.vertices))
-    _check_runs("surface", surfaces, "index", len(level.indexes))
+    # Copies of one model rightly share their indexes, and each has vertices of its own.
+    _check_runs("surface", surfaces, "index", len(level.indexes), also_held=len(level.vertices))
     _refuse(surfaces["index_count"] % 3 != 0, "surface", "has indexes that do not make whole triangles")
     _refuse(_highest_indexes(level) >= surfaces["vertex_count"], "surface", "has an index past its vertices")
 
@@ -96,14 +101,13 @@ def _check_numbers(owner: str, item: str, numbers: Ints, total: int, lowest: int
         raise InputError(f"{owner} {wrong[0]} names {item} {numbers[wrong[0]]}, and there are {total}")
 
 
-def _check_runs(owner: str, records: Records, item: str, total: int) -> None:
+def _check_runs(owner: str, records: Records, item: str, total: int, also_held: int = 0) -> None:
     first, count = records[f"first_{item}"].astype(np.int64), records[f"{item}_count"].astype(np.int64)
     outside = (count < 0) | (count > 0) & ((first < 0) | (first + count > total))
     _refuse(outside, owner, f"has a run of {item} numbers outside the {total} in the file")
-    if count.sum() > MAX_LISTED:
-        raise InputError(
-            f"its {owner} records list {count.sum():,} {item} numbers; the limit is {MAX_LISTED:,}"
-        )
+    limit = min(MAX_LISTED, ALWAYS_LISTED + MAX_REUSE * (total + len(records) + also_held))
+    if count.sum() > limit:
+        raise InputError(f"its {owner} records list {count.sum():,} {item} numbers; the limit is {limit:,}")
 
 
 def _refuse(wrong: Bool, owner: str, fault: str) -> None:

@@ -52,7 +52,9 @@ def _entity(members: dict[str, object], path: str) -> Entity:
         pair = pairs[key.strip().lower()] = key.strip(), text
         if pair[0].lower() == "origin" and Entity((pair,)).origin is None:
             raise JsonMistakeError(place, "expected three numbers")
-    return Entity(tuple(pair for pair in pairs.values() if pair[1]))
+    # A JSON object has no order, and formatters change it.
+    order = sorted(pairs, key=lambda key: (key != "classname", key))
+    return Entity(tuple(pairs[key] for key in order if pairs[key][1]))
 
 
 def _value_text(value: object, path: str) -> str:

@@ -98,8 +98,8 @@ def test_entities():
     light = {"classname": "light", "origin": [1.0, -2.5, 1e-7], "light": 300, "empty": ""}
     source = parse(level(entities=[light, {"message": "Café", "classname": "WorldSpawn"}]))
     assert [each.pairs for each in source.entities] == [
-        (("classname", "worldspawn"), ("message", "Café")),
-        (("classname", "light"), ("origin", "1 -2.5 0.0000001"), ("light", "300")),
+        (("classname", "worldspawn"), ("message", "Café"), ("_keeplights", "1")),
+        (("classname", "light"), ("light", "300"), ("origin", "1 -2.5 0.0000001")),
     ]
     assert source.entity_place(1) == "a.json: $.entities[0] (light)"
 
@@ -108,7 +108,7 @@ def test_comments_and_trailing_commas_leave_strings_alone():
     text = """\ufeff// A "level
     {"brushes": [{"box": [[0, 0, 0], [8, 16, 32,],], /* one, \r\n two */},], // "
      "entities": [{"classname": "a", "text": "// /* ,] \\\\", "more": "*/ ,}"}], /**/ }"""
-    assert parse(text).entities[1].pairs[1:] == (("text", "// /* ,] \\"), ("more", "*/ ,}"))
+    assert parse(text).entities[1].pairs[1:] == (("more", "*/ ,}"), ("text", "// /* ,] \\"))
 
 
 MISTAKES = [

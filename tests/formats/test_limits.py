@@ -1,17 +1,21 @@
-"""Game data cannot lead outside its folders, nor ask for more than the stated limits."""
+"""No file can lead outside the asset folders, nor ask for more than the stated limits."""
 
 import struct
 import tracemalloc
 import zipfile
+from dataclasses import replace
 
+import numpy as np
 import pytest
-from brush_worlds import map_brush, map_entity
+from brush_worlds import compiled, map_brush, map_entity, shell
 from game_data import image_bytes, write_files
 
 from q3bsp import InputError
 from q3bsp.files import read_file
 from q3bsp.formats import shader_scripts
 from q3bsp.formats.assets import Assets
+from q3bsp.formats.ibsp import read_ibsp, write_ibsp
+from q3bsp.formats.ibsp_checks import MAX_DEPTH
 from q3bsp.formats.materials import DEFAULT_IMAGE_SIZE, MaterialLibrary
 from q3bsp.formats.source import read_source
 
@@ -124,6 +128,32 @@ def test_deep_nesting_is_refused(tmp_path, name, text, message):
 def test_a_shader_nests_no_deeper_than_its_stages(tmp_path):
     with pytest.raises(InputError, match="braces"):
         library(tmp_path, {"scripts/a.shader": "a " + "{ " * 100_000 + "} " * 100_000}).material("a")
+
+
+def reread_room(change):
+    level = compiled(shell((0, 0, 0), (64, 64, 64))).level
+    return read_ibsp(write_ibsp(replace(level, **change(level))), "a.bsp")
+
+
+def test_a_tree_has_a_limit_of_depth():
+    def chain(level, depth):
+        nodes, solid = level.nodes[:1].repeat(depth), ~level.leaves["cluster"].argmin()
+        nodes["children"] = np.c_[np.r_[1:depth, solid], np.full(depth, solid)]
+        return {"nodes": nodes}
+
+    assert len(reread_room(lambda level: chain(level, MAX_DEPTH)).nodes) == MAX_DEPTH
+    with pytest.raises(InputError, match="node 16384 is deeper in the tree than the limit of 16,384"):
+        reread_room(lambda level: chain(level, MAX_DEPTH + 1))
+
+
+def test_a_small_level_cannot_list_its_triangles_over_and_over():
+    def shared_run(level):
+        surfaces = level.surfaces[:1].repeat(1000)
+        surfaces["first_index"], surfaces["index_count"] = 0, 90_000
+        return {"surfaces": surfaces, "indexes": np.zeros(90_000, np.int32)}
+
+    with pytest.raises(InputError, match="list 90,000,000 index numbers; the limit is"):
+        reread_room(shared_run)
 
 
 def test_a_stream_that_never_ends_is_refused():

@@ -34,7 +34,8 @@ BODY = "".join(map_brush(*brush["box"]) for brush in BRUSHES)
 POINT = re.compile(r"\( (\S+) (\S+) (\S+) \)")
 
 MAP = map_entity("worldspawn", BODY, message="Zig zag") + map_entity("info_player_start", origin="64 64 64")
-DOCUMENT = {"brushes": BRUSHES, "entities": [{"classname": "info_player_start", "origin": [64, 64, 64]}]}
+START = {"origin": [64, 64, 64], "classname": "info_player_start", "angle": 90}
+DOCUMENT = {"brushes": BRUSHES, "entities": [START]}
 JSON = json.dumps(DOCUMENT, indent=2)
 
 
