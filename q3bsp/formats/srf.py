@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from q3bsp.formats.srf_origins import find_makers, find_skybox_parents, positions_of
-from q3bsp.geometry.arrays import F64, I64, distinct_rows, offsets, ranges
+from q3bsp.geometry.arrays import F64, I64, Records, distinct_rows
+from q3bsp.geometry.bezier import tessellate
 from q3bsp.model.entities import Entity
 from q3bsp.model.level import Level, SurfaceKind
 from q3bsp.model.materials import SurfaceBit
@@ -20,6 +21,8 @@ _AXES = np.array(
 )  # The first wins a tie.
 _TIE = 1e-4
 _FLAT_ENOUGH = 0.4  # The cosine between a patch and the axis that its lightmap is projected along.
+_STEPS = 4
+_SLIVER = 0.01  # Of a patch's largest triangle. Rounding can turn smaller ones any way.
 _WORD = re.compile(r"[\w/.+-]+", re.ASCII)
 
 
@@ -127,13 +130,28 @@ def _lighting(entity: Entity, sizes: _Sizes, casts: int = 1, receives: int = 1) 
 
 def _lightmap_axes(level: Level) -> I64:
     """By surface, the row of _AXES that all of it faces best; -1 for a patch that curves too far."""
-    counts = level.surfaces["vertex_count"]
-    normals = level.vertices["normal"][ranges(level.surfaces["first_vertex"], counts)]
-    facing = np.ones((len(counts), len(_AXES)))
-    facing[counts > 0] = np.minimum.reduceat(normals @ _AXES.T, offsets(counts)[:-1][counts > 0])
+    is_patch = level.surfaces["kind"] == SurfaceKind.PATCH
+    facing = level.surfaces["normal"] @ _AXES.T
+    for number in np.flatnonzero(is_patch):
+        facing[number] = (_normals(_controls(level, level.surfaces[number])) @ _AXES.T).min(0, initial=1)
     best = facing.max(1)
     axis = (facing >= best[:, None] - _TIE).argmax(1)
-    return np.where((level.surfaces["kind"] == SurfaceKind.PATCH) & (best < _FLAT_ENOUGH), -1, axis)
+    return np.where(is_patch & (best < _FLAT_ENOUGH), -1, axis)
+
+
+def _normals(controls: F64) -> F64:
+    """Of the curved surface itself: the control points of a cap coincide, and have none to speak of."""
+    points, triangles = tessellate(controls, _STEPS)
+    a, b, c = points.reshape(-1, 3)[triangles.T]
+    normals = np.cross(c - a, b - a)
+    areas = np.linalg.norm(normals, axis=1, keepdims=True)
+    counts = areas[:, 0] > _SLIVER * areas.max()
+    unit_normals: F64 = normals[counts] / areas[counts]
+    return unit_normals
+
+
+def _controls(level: Level, patch: Records) -> F64:
+    return positions_of(level, patch).reshape(patch["patch_rows"], patch["patch_columns"], 3)
 
 
 def _longest_curves(level: Level) -> F64:
@@ -142,14 +160,16 @@ def _longest_curves(level: Level) -> F64:
     _, group = distinct_rows(level.surfaces["patch_box"][patches].reshape(-1, 6))
     longest, curves = np.zeros(len(patches)), np.zeros(len(level.surfaces))
     for patch, its_group in zip(level.surfaces[patches], group, strict=True):
-        controls = positions_of(level, patch).reshape(patch["patch_rows"], patch["patch_columns"], 3)
-        longest[its_group] = max(longest[its_group], *map(_longest_row, (controls, controls.swapaxes(0, 1))))
+        controls = _controls(level, patch)
+        longest[its_group] = max(
+            longest[its_group], *map(_longest_piece, (controls, controls.swapaxes(0, 1)))
+        )
     curves[patches] = longest[group]
     return curves
 
 
-def _longest_row(controls: F64) -> float:
-    """Along its control points. Straight pieces do not count."""
+def _longest_piece(controls: F64) -> float:
+    """Of any row, along its control points. Straight pieces do not count."""
     legs = np.linalg.norm(np.diff(controls, axis=1), axis=2)
     lengths, chords = legs[:, ::2] + legs[:, 1::2], np.linalg.norm(np.diff(controls[:, ::2], axis=1), axis=2)
-    return float(np.where(lengths > chords * (1 + _TIE), lengths, 0).sum(1).max())
+    return float(np.where(lengths > chords * (1 + _TIE), lengths, 0).max())

@@ -145,3 +145,10 @@ def test_the_skyboxs_copies_name_their_originals(compiled, tmp_path):
     for copy, parent in parents.items():
         x, y, z = (first[parent] - (64, 0, 0)) * 32
         assert first[copy] == pytest.approx([-y, x, z], abs=0.01)
+
+
+def test_a_cap_whose_control_points_coincide_is_projected_along_its_plane(compiled):
+    corner = (0, 0, 64)
+    cap = [[(0, 0, 0), corner, corner], [corner] * 3, [(0, 64, 64), corner, corner]]
+    world = compiled(room_text(walls=[*ROOM, patch_text(cap, "mine/cap")]))
+    assert values(world, "cap", "lightmapAxis") == {"( 1.000000 0.000000 0.000000 )"}
