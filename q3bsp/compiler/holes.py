@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from q3bsp.compiler.brushes import by_material
 from q3bsp.compiler.necks import plane_axes
 from q3bsp.compiler.placing import placed_volumes
 from q3bsp.compiler.scene import WORLD, Scene
@@ -14,13 +15,14 @@ from q3bsp.geometry.boxes import box_around, grown, overlapping
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.shapes import Shapes
 from q3bsp.geometry.tolerances import CLEAR_OF_SKIN, SKIN
-from q3bsp.model.materials import LIQUID, ContentBit
+from q3bsp.model.materials import LIQUID, ContentBit, SurfaceBit
 
 _SAMPLES = 256
 _SAMPLES_PER_EDGE = 8
 _COVER_REACHES = 0.25, 24.0  # Before and behind a hole. What stands in it comes before what stands by it.
 _LEAST_COVER, _LEAST_SHARE = 0.5, 0.1  # Of a hole: covered in all, and by a brush that is named.
 _DETAIL = "detail brush"
+_MARKERS = ContentBit.NODROP | ContentBit.TRIGGER | ContentBit.CLUSTERPORTAL | ContentBit.DONOTENTER
 _CLIP = ContentBit.PLAYERCLIP | ContentBit.MONSTERCLIP | ContentBit.BOTCLIP
 
 
@@ -35,7 +37,7 @@ class Surveyor:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         volumes, seals = placed_volumes(scene), scene.structural & scene.brushes.occluder
-        walls, others = np.flatnonzero(seals), np.flatnonzero(~seals)
+        walls, others = np.flatnonzero(seals), np.flatnonzero(~seals & ~_are_markers(scene))
         self._walls = _Suspects(volumes.take(walls), lambda wall: self._brush(walls[wall], "wall"))
         # Brushes are tried first, since a patch is judged only by its box.
         patches = [p for p, model in zip(scene.patches, scene.patch_model, strict=True) if model == WORLD]
@@ -95,6 +97,21 @@ class Surveyor:
                 kind = "clip" if bits & _CLIP else "liquid" if bits & LIQUID else "see-through"
                 return f"{kind} brush ({material.name})" if source.brushes.line.any() else f"{kind} brush"
         return _DETAIL if brushes.occluder[brush] else "see-through brush"
+
+
+def _are_markers(scene: Scene) -> Bool:
+    """Hints, triggers and the like, which nobody takes for a wall."""
+    source, brushes = scene.source, scene.brushes
+    marks = by_material(
+        source.materials,
+        lambda material: (
+            material.contents & _MARKERS or material.surface_flags & (SurfaceBit.HINT | SurfaceBit.SKIP)
+        ),
+    )
+    is_trigger = np.array([entity.classname.startswith("trigger_") for entity in source.entities])
+    return np.logical_or(
+        ~brushes.any_face(~marks[brushes.material]), is_trigger[source.brushes.entity[brushes.source]]
+    )
 
 
 def _covering(suspects: _Suspects, starts: F64, ends: F64) -> list[Culprit]:

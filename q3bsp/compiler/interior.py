@@ -8,6 +8,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,10 +51,18 @@ class Interior:
     open_world: bool
 
 
+class _Skinned(NamedTuple):
+    tree: Tree
+    empty: Bool  # By leaf.
+    passable: Bool  # By leaf: empty, or in a curtain.
+    faces: Shapes  # Those that split the tree.
+    brush_face: I64  # For each, the face of the scene's brushes that it covers; -1 for a bevel.
+
+
 def find_interior(scene: Scene, hulls: Hulls, open_world: bool, advance: Callable[[float], None]) -> Interior:
     """Flood from the entities or, with none, keep whatever is closed off. Raises LeakError."""
     open_world = open_world or _ignores_leaks(scene)
-    tree, empty, passable, faces = _skinned_tree(scene, hulls, advance)
+    tree, empty, passable, faces, brush_face = _skinned_tree(scene, hulls, advance)
     portals = find_portals(tree, grown(scene.box, 1), passable, EXACT)
     beyond = np.arange(len(empty)) < WORLD_PLANES
     region = _regions(portals, empty)
@@ -64,7 +73,9 @@ def find_interior(scene: Scene, hulls: Hulls, open_world: bool, advance: Callabl
     if leaking:
         from q3bsp.compiler.leaks import describe_leak  # Loads scipy.
 
-        raise describe_leak(scene, tree, outside, faces, leaking, sealed=len(seeds) - len(leaking))
+        shows = by_material(scene.source.materials, lambda material: material.drawn)
+        is_drawn = shows[scene.brushes.material[brush_face]] & (brush_face >= 0)
+        raise describe_leak(scene, tree, outside, faces, is_drawn, leaking, sealed=len(seeds) - len(leaking))
     inside = empty & ~outside
     if seeds:  # Curtains part regions, but one can walk through them.
         walk = _regions(portals, passable & ~outside)
@@ -97,22 +108,20 @@ def _rooms(scene: Scene, tree: Tree, inside: Bool) -> Shapes:
     return sift(tree, Shapes.of_boxes(scene.box[None]), wanted=inside, tolerance=EXACT).shapes
 
 
-def _skinned_tree(
-    scene: Scene, hulls: Hulls, advance: Callable[[float], None]
-) -> tuple[Tree, Bool, Bool, Shapes]:
-    """The tree, its empty leaves, those that are empty or in a curtain, and the faces that split it."""
+def _skinned_tree(scene: Scene, hulls: Hulls, advance: Callable[[float], None]) -> _Skinned:
     brushes = scene.brushes
     walls = np.flatnonzero(brushes.occluder & scene.structural)
     first_plane, sides = select(hulls.start, walls)
     planes = hulls.planes[sides]
     planes[:, 3] += np.where(hulls.face[sides] >= 0, SKIN, 2 * SKIN)  # Bevels then only blunt sharp edges.
-    skinned, _ = volumes_behind(planes, first_plane)
+    skinned, side = volumes_behind(planes, first_plane)
     collides = by_material(scene.source.materials, lambda material: material.contents & ContentBit.SOLID)
     is_solid = collides[brushes.filling[walls]]
     fillers = Fillers(skinned.shape_of_face(), skinned.planes, skinned.first_face, is_solid)
     faces = Shapes.flat(skinned.faces, skinned.planes)
     tree, _, leaf_brush = partition(scene.box, faces, np.ones(faces.total), fillers, _RULES, advance)
-    return tree, leaf_brush == NO_BRUSH, ~np.isin(leaf_brush, np.flatnonzero(is_solid)), faces
+    passable = ~np.isin(leaf_brush, np.flatnonzero(is_solid))
+    return _Skinned(tree, leaf_brush == NO_BRUSH, passable, faces, hulls.face[sides[side]])
 
 
 def _regions(portals: Portals, among: Bool) -> I64:

@@ -35,28 +35,37 @@ _OFF_PLANE = np.array([3e-6, 5e-6, 7e-6])
 
 
 def describe_leak(
-    scene: Scene, tree: Tree, reached: Bool, faces: Shapes, leaking: dict[int, F64], sealed: int
+    scene: Scene,
+    tree: Tree,
+    reached: Bool,
+    faces: Shapes,
+    is_drawn: Bool,
+    leaking: dict[int, F64],
+    sealed: int,
 ) -> LeakError:
     """The error for the `leaking` entities, whose points are in leaves that the void has `reached`.
 
-    The tree is made of these skinned `faces`, and `sealed` counts the entities that do not leak.
+    The tree is made of these skinned `faces`, some drawn. `sealed` counts the entities that do not leak.
     """
     entities, points = np.array(list(leaking)), np.array(list(leaking.values()))
     origins = np.array([scene.seeds[entity] for entity in leaking])
     points = np.where(reached[find_leaves(tree, origins), None], origins, points)
     is_stray = _in_the_void(scene, tree, reached, points, sealed)
-    strays = [_stray_line(scene, entity) for entity in entities[is_stray][:_MOST_STRAYS]]
-    if (more := is_stray.sum() - len(strays)) > 0:
-        strays.append(f"So do {more:,} more entities.")
     if is_stray.all():
         advice = "Move or delete it." if len(entities) == 1 else "Move or delete them."
         advice = advice if sealed else "Build walls and a sky round the map, or use --open-world."
         way = _way_out(scene, tree, reached, points[:1])
         way = way if len(way) > 1 else np.array([points[0], [*points[0, :2], scene.box[1, 2]]])
-        return LeakError("\n".join([*strays, advice]), _ending_at(scene, entities[0], way[::-1]))
+        return LeakError(
+            "\n".join([*_stray_lines(scene, entities), advice]), _ending_at(scene, entities[0], way[::-1])
+        )
 
+    tree, reached, air, inside = _seal(
+        scene, *split_at_edges(tree, reached, faces), faces, is_drawn, points[~is_stray]
+    )
+    is_stray = ~inside[find_leaves(tree, points)]  # Under a missing sky, a high one only seemed so.
+    strays = _stray_lines(scene, entities[is_stray])
     entities, points = entities[~is_stray], points[~is_stray]
-    tree, reached, air, inside = _seal(scene, *split_at_edges(tree, reached, faces), faces, points)
     plugs = air.plugs(inside)
     gates = np.array([_middle(air, plug) for plug in plugs[:MOST_HOLES]])
     surveyor, polygons = Surveyor(scene), air.portals.polygons
@@ -68,10 +77,7 @@ def describe_leak(
     entity = entities[nearest]
 
     count = "a hole" if len(plugs) == 1 else f"{len(plugs):,} holes"
-    lines = [
-        f"{scene.source.entity_place(entity)}: the map leaks: this entity, at {_xyz(scene.seeds[entity])}, "
-        f"can reach the outside. The map has {count}:"
-    ]
+    lines = [f"{_opening(scene, entity)} can reach the outside. The map has {count}:"]
     for number, hole in enumerate(holes, 1):
         lines += _hole_lines(number, hole)
     if len(plugs) > len(holes):
@@ -94,17 +100,17 @@ def _in_the_void(scene: Scene, tree: Tree, reached: Bool, points: F64, sealed: i
 
 
 def _seal(
-    scene: Scene, tree: Tree, reached: Bool, faces: Shapes, points: F64
+    scene: Scene, tree: Tree, reached: Bool, faces: Shapes, is_drawn: Bool, points: F64
 ) -> tuple[Tree, Bool, Air, Bool]:
     """The tree as it was split further, its leaves that the void reaches, and those within the plugs."""
     for is_last in False, True:
         air = Air(find_portals(tree, grown(scene.box, 1), reached, EXACT), len(reached))
         held = np.zeros(len(reached), bool)
         held[find_leaves(tree, points)] = True
-        inside = air.smallest_inside(held)
-        if air.may_hide_an_opening(inside):
-            _, leaf, walls = sift(tree, faces, wanted=reached & ~inside)
-            inside = air.widened(inside, np.bincount(leaf, walls.faces.areas(), len(reached)).astype(float))
+        face, leaf, walls = sift(tree, faces, wanted=reached)
+        wall_areas = np.zeros((2, len(reached)))
+        np.add.at(wall_areas, (is_drawn[face].astype(int), leaf), walls.faces.areas())
+        inside = air.likeliest_inside(held, drawn=wall_areas[1], hidden=wall_areas[0])
         if is_last or not (sheets := _sheets(air, air.plugs(inside)[:MOST_HOLES])).total:
             break
         tree, reached = split_by(tree, reached, sheets)
@@ -199,11 +205,14 @@ def _ending_at(scene: Scene, entity: int, trail: F64) -> tuple[tuple[float, ...]
     return as_tuples(trail[np.r_[True, np.diff(trail, axis=0).any(1)]])
 
 
-def _stray_line(scene: Scene, entity: int) -> str:
-    return (
-        f"{scene.source.entity_place(entity)}: the map leaks: this entity, at {_xyz(scene.seeds[entity])}, "
-        "stands out in the void."
-    )
+def _stray_lines(scene: Scene, entities: I64) -> list[str]:
+    lines = [f"{_opening(scene, entity)} stands out in the void." for entity in entities[:_MOST_STRAYS]]
+    more = len(entities) - len(lines)
+    return [*lines, f"Further entities in the void: {more:,}."] if more else lines
+
+
+def _opening(scene: Scene, entity: int) -> str:
+    return f"{scene.source.entity_place(entity)}: the map leaks: this entity, at {_xyz(scene.seeds[entity])},"
 
 
 def _hole_lines(number: int, hole: Hole) -> list[str]:

@@ -6,6 +6,7 @@ and the void, with huge portals to both and none across the slit itself.
 
 import numpy as np
 
+from q3bsp.compiler.partition import WORLD_PLANES
 from q3bsp.geometry.arrays import F64, Bool, owners
 from q3bsp.geometry.hull import flat_hulls
 from q3bsp.geometry.shapes import Shapes
@@ -38,7 +39,7 @@ def split_by(tree: Tree, air: Bool, polygons: Shapes) -> tuple[Tree, Bool]:
     """Split the leaves of `air` until none of these polygons crosses one. New leaves are air too."""
     # Large ones go first. The jitter keeps a row of equals from being taken one by one from its end.
     priority = polygons.faces.areas() * np.random.default_rng(0).uniform(1, 2, polygons.total)
-    source, leaf, pieces = sift(tree, polygons, wanted=air)
+    source, leaf, pieces = sift(tree, polygons, wanted=air & (np.arange(len(air)) >= WORLD_PLANES))
     turned, behind = leaves_touched(tree, Shapes.flat(pieces.faces, -pieces.planes))
     crossing = np.unique(turned[behind == leaf[turned]])  # The others lie on a side of their leaf.
     source, leaf, pieces = source[crossing], leaf[crossing], pieces.take(crossing)

@@ -1,5 +1,6 @@
 """Where to seal a leaking map: the portals of least area that part its entities from the void."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,12 @@ _MOST_CAPACITY = 1 << 29  # scipy's flows are int32, and a link can carry its ow
 _SAME_HOLE = 1.0  # Portals this near each other.
 _SMALL_PLUG = 48.0**2  # Too small for a door, so it is no stand-in for a larger opening further out.
 _WALL_REWARDS = 0.1, 0.3, 0.7  # Under 1, or wrapping the whole map would pay.
+_CAVITY_PENALTIES = 0.03, 0.3
+# A room has this many times more drawn wall than opening. Where many leaves hold entities, a space
+# without one is more likely a gap between rooms, so it takes more.
+_ROOM, _ROOM_IF_FURNISHED, _FURNISHED = 4.0, 20.0, 8
+_ROOM_IF_AS_TIGHT, _AS_TIGHT = 3.0, 1.5  # It takes less if its plugs are hardly larger than the old ones.
+_MOST_PARTS = 64
 _MOST_CROOKED = 5.0
 
 
@@ -35,15 +42,16 @@ class Air:
         self.areas = portals.polygons.areas()
         self._boxes = grown(Shapes.flat(portals.polygons, portals.planes).boxes(), _SAME_HOLE / 2)
 
-    def smallest_inside(self, held: Bool, reward: F64 | None = None) -> Bool:
+    def smallest_inside(self, held: Bool, reward: F64 | None = None, within: Bool | None = None) -> Bool:
         """The leaves, `held` among them, for which the area of the plugs less their `reward` is least."""
         source, sink = self.leaves, self.leaves + 1
         node = np.where(held, source, np.arange(self.leaves))
-        node[:WORLD_PLANES] = sink
+        node[slice(WORLD_PLANES) if within is None else ~within] = sink
         a, b = node[self.portals.cells].T
         reward = np.zeros(self.leaves) if reward is None else reward
-        tails, heads = np.r_[a, b, np.full(self.leaves, source)], np.r_[b, a, node]
-        areas = np.r_[self.areas, self.areas, reward]
+        tails = np.r_[a, b, np.where(reward > 0, source, node)]
+        heads = np.r_[b, a, np.where(reward > 0, node, sink)]
+        areas = np.r_[self.areas, self.areas, np.abs(reward)]
         used = (tails != heads) & (areas > 0)
         graph = coo_array((areas[used], (tails[used], heads[used])), shape=(sink + 1,) * 2).tocsr()
         graph.data = np.ceil(graph.data * min(16, _MOST_CAPACITY / graph.data.max())).astype(np.int32)
@@ -60,25 +68,49 @@ class Air:
         plugs = [Plug(cut[group], outward[group]) for group in groups]
         return sorted(plugs, key=lambda plug: -self.areas[plug.portals].sum())
 
-    def may_hide_an_opening(self, inside: Bool) -> bool:
-        cut, hole, _ = self._border(inside)
-        return bool(np.bincount(hole, self.areas[cut]).max() > _SMALL_PLUG)
+    def likeliest_inside(self, held: Bool, drawn: F64, hidden: F64) -> Bool:
+        """The inside as the mapper would draw it, given the areas of each leaf's drawn and hidden walls.
 
-    def widened(self, inside: Bool, wall_area: F64) -> Bool:
-        """Take in the spaces that make the story simpler.
-
-        Under a missing sky, the least area is a lid on each entity and a plug in each door. A reward for
-        the `wall_area` of each leaf proposes larger insides, and each part of one is judged by itself.
+        The plugs of least area can stand at the wrong place: in the doors under a missing sky, or at the
+        far end of a cavity behind a hole. Rewards for walls propose other insides, part by part.
         """
-        for share in _WALL_REWARDS:
-            gained = self.smallest_inside(inside, share * wall_area) & ~inside
-            region = self._regions(gained)
-            cost = self._cost(inside)
-            for part in np.unique(region[gained]):
-                wider = inside | (region == part)
-                if (wider_cost := self._cost(wider)) < cost:
-                    inside, cost = wider, wider_cost
+        inside = self.smallest_inside(held)
+        if self._border(inside)[1].any():  # There is more than one hole.
+            inside = self._without_cavities(inside, held, drawn, hidden)
+        cut, hole, _ = self._border(inside)
+        if np.bincount(hole, self.areas[cut]).max() > _SMALL_PLUG:
+            inside = self._with_rooms(
+                inside, drawn, hidden, _ROOM if held.sum() < _FURNISHED else _ROOM_IF_FURNISHED
+            )
         return inside
+
+    def _without_cavities(self, inside: Bool, held: Bool, drawn: F64, hidden: F64) -> Bool:
+        """Give up spaces lined with caulk, where that leaves fewer or flatter holes."""
+        for share in _CAVITY_PENALTIES:
+            lost = inside & ~self.smallest_inside(held, -share * hidden, within=inside)
+            for part in self._parts(lost, inside):
+                if hidden[part].sum() > drawn[part].sum() and self._cost(inside & ~part) < self._cost(inside):
+                    inside = inside & ~part
+        return inside
+
+    def _with_rooms(self, inside: Bool, drawn: F64, hidden: F64, enough: float) -> Bool:
+        """Take in spaces that look like rooms, or that leave fewer or flatter holes."""
+        for share in _WALL_REWARDS:
+            proposed = self.smallest_inside(inside, share * (drawn + hidden))
+            for part in self._parts(proposed & ~inside, inside):
+                wider = inside | part
+                old, new = self._border(inside)[0], self._border(wider)[0]
+                opened, closed = (self.areas[np.setdiff1d(*cuts)].sum() for cuts in ((new, old), (old, new)))
+                ratio = _ROOM_IF_AS_TIGHT if opened < _AS_TIGHT * closed else enough
+                is_room = drawn[part].sum() > max(ratio * opened, hidden[part].sum())
+                if is_room or self._cost(wider) < self._cost(inside):
+                    inside = wider
+        return inside
+
+    def _parts(self, among: Bool, inside: Bool) -> Iterator[Bool]:
+        """The connected parts of `among` that touch the border of `inside`."""
+        region, beside = self._regions(among), self.portals.cells[self._border(inside)[0]].ravel()
+        return (region == part for part in np.unique(region[beside[among[beside]]])[:_MOST_PARTS])
 
     def _cost(self, inside: Bool) -> float:
         """Low for holes that are few and flat. Size counts for little."""

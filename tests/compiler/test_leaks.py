@@ -109,6 +109,13 @@ def test_a_missing_sky_is_one_hole_and_not_the_doors_under_it():
     assert (hole.width, hole.length, round(hole.at[2])) == (1024, 1024, 512)
 
 
+def test_a_missing_ceiling_is_blamed_and_not_the_smaller_door_that_leads_to_it():
+    hall = shell((0, 0, 0), (1024, 256, 256))
+    divider = pierced(box((256, 0, 0), (272, 256, 256)), 0, (96, 8), (160, 128))
+    (hole,) = leak_of([*hall[:5], *pierced(hall[5], 2, (800, 32), (1000, 224)), *divider]).holes
+    assert (hole.width, hole.length) == (192, 200)
+
+
 def test_holes_in_separate_rooms_are_all_found():
     far = shell((1000, 0, 0), (1128, 128, 128))
     leak = leak_of([*shell(*ROOM)[1:], *far[:5]], [player(128, 128, 128), player(1064, 64, 32)])
