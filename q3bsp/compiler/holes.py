@@ -109,9 +109,10 @@ def _are_markers(scene: Scene) -> Bool:
         ),
     )
     is_trigger = np.array([entity.classname.startswith("trigger_") for entity in source.entities])
-    return np.logical_or(
+    are_markers: Bool = np.logical_or(
         ~brushes.any_face(~marks[brushes.material]), is_trigger[source.brushes.entity[brushes.source]]
     )
+    return are_markers
 
 
 def _covering(suspects: _Suspects, starts: F64, ends: F64) -> list[Culprit]:

@@ -55,7 +55,9 @@ def describe_leak(
         advice = "Move or delete it." if len(entities) == 1 else "Move or delete them."
         advice = advice if sealed else "Build walls and a sky round the map, or use --open-world."
         way = _way_out(scene, tree, reached, points[:1])
-        way = way if len(way) > 1 else np.array([points[0], [*points[0, :2], scene.box[1, 2]]])
+        if len(way) == 1:
+            ends = way + _rays(scene)
+            way = np.vstack([way, ends[stay_within(tree, reached, way + _OFF_PLANE, ends).argmax()]])
         return LeakError(
             "\n".join([*_stray_lines(scene, entities), advice]), _ending_at(scene, entities[0], way[::-1])
         )
@@ -87,12 +89,16 @@ def describe_leak(
     return LeakError("\n".join(lines + strays), _ending_at(scene, entity, trail), holes)
 
 
-def _in_the_void(scene: Scene, tree: Tree, reached: Bool, points: F64, sealed: int) -> Bool:
+def _rays(scene: Scene) -> F64:
+    """Evenly spread, in opposite pairs, and long enough to leave the world."""
     height = (np.arange(_RAYS) + 0.5) / _RAYS
     turn = np.arange(_RAYS) * np.pi * (3 - np.sqrt(5))
     rays = np.c_[np.sqrt(1 - height**2)[:, None] * np.c_[np.cos(turn), np.sin(turn)], height]
-    rays *= np.linalg.norm(np.ptp(scene.box, axis=0))
-    ends = (points[:, None] + np.r_[rays, -rays]).reshape(-1, 3)
+    return np.concatenate([rays, -rays]) * float(np.linalg.norm(np.ptp(scene.box, axis=0)))
+
+
+def _in_the_void(scene: Scene, tree: Tree, reached: Bool, points: F64, sealed: int) -> Bool:
+    ends = (points[:, None] + _rays(scene)).reshape(-1, 3)
     escapes = stay_within(tree, reached, np.repeat(points + _OFF_PLANE, 2 * _RAYS, axis=0), ends)
     enough = _OPEN_BESIDE_A_SEALED_MAP if sealed > len(points) else _OPEN
     is_open: Bool = escapes.reshape(len(points), -1).mean(1) >= enough

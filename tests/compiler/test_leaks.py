@@ -129,6 +129,11 @@ def test_an_entity_in_the_void_is_no_hole():
     assert leak.trail[-1] == (-20, 128, 128) and len(leak.trail) == 2
 
 
+def test_a_stray_entity_with_a_wall_on_every_axis_gets_a_clear_trail():
+    blocks = [box(at - 8, at + 8) for at in np.r_[np.eye(3), -np.eye(3)] * 100]
+    assert not leak_of(blocks, [player(0, 0, 0)]).holes
+
+
 def test_a_stray_entity_does_not_hide_a_hole():
     leak = leak_of(shell(*ROOM)[1:], [player(-900, 0, 0), player(*HERE)])
     assert len(leak.holes) == 1 and leak.trail[-1] == HERE
