@@ -94,7 +94,8 @@ def _rays(scene: Scene) -> F64:
     height = (np.arange(_RAYS) + 0.5) / _RAYS
     turn = np.arange(_RAYS) * np.pi * (3 - np.sqrt(5))
     rays = np.c_[np.sqrt(1 - height**2)[:, None] * np.c_[np.cos(turn), np.sin(turn)], height]
-    return np.concatenate([rays, -rays]) * float(np.linalg.norm(np.ptp(scene.box, axis=0)))
+    rays *= np.linalg.norm(np.ptp(scene.box, axis=0))
+    return np.concatenate([rays, -rays])
 
 
 def _in_the_void(scene: Scene, tree: Tree, reached: Bool, points: F64, sealed: int) -> Bool:
