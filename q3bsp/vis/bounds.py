@@ -1,18 +1,18 @@
 """Upper bounds: tables that mark all that can be seen, and more. They need no finishing to be safe."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from q3bsp.geometry.arrays import I32, U64
+from q3bsp.vis.beams import flow_beams, new_beam_flow, wedges
 from q3bsp.vis.cones import Cone, Flow, cones, face_cone, flow_back, new_flow
-from q3bsp.vis.deadline import Deadline
 from q3bsp.vis.graph import Graph
 from q3bsp.vis.matrix import BLOCK_WORDS, empty_matrix, keep_mutual
-from q3bsp.vis.workers import Workers
+from q3bsp.vis.workers import Job, Workers
 
-_PORTALS_A_CALL = 1 << 20  # Times blocks of targets. At most about 30 ms.
+_PORTALS_A_CALL = 1 << 20  # Times blocks of targets: about 30 ms. A wedge meets far fewer than a cone.
 
 
 def bound_by_components(joins: I32, cells: int) -> U64:
@@ -28,9 +28,7 @@ def bound_by_components(joins: I32, cells: int) -> U64:
     return members[component]
 
 
-def bound_by_cones(
-    graph: Graph, known: U64, across: int, threads: int, deadline: Deadline, report: Callable[[float], None]
-) -> U64:
+def bound_by_cones(graph: Graph, known: U64, across: int, job: Job) -> U64:
     """A bound within the bound `known`, from 6 x `across` x `across` cones."""
     bound = empty_matrix(len(known), len(known))
     blocks, step = bound.shape[1] // BLOCK_WORDS, _PORTALS_A_CALL // (len(graph.ahead) + 1) + 1
@@ -41,10 +39,27 @@ def bound_by_cones(
             flow_back(graph, flow, first, min(first + step, blocks), known, bound)
             yield
 
-    with Workers(threads, partial(new_flow, graph), deadline) as workers:
-        workers.run(sweep, cones(across), report)
+    with Workers(job.threads, partial(new_flow, graph), job.deadline) as workers:
+        workers.run(sweep, cones(across), job.report)
     tile = np.empty(64, np.uint64)
     for word in range(-(-len(bound) // 64)):
-        deadline.check()
+        job.deadline.check()
         keep_mutual(bound, word, tile)
+    return bound
+
+
+def bound_by_beams(graph: Graph, known: U64, count: int, job: Job) -> U64:
+    """A bound within the bound `known`, from `count` wedges. It may leave out neighbours."""
+    cells, step = len(known), 4 * _PORTALS_A_CALL // (len(graph.ahead) + 1) + 1
+    bound = empty_matrix(cells, cells)
+
+    def sweep(wedge: Cone, flow: Flow) -> Iterator[None]:
+        face_cone(graph, wedge, flow)
+        for first in range(0, cells, step):
+            flow_beams(graph, flow, first, min(first + step, cells), bound)
+            yield
+
+    with Workers(job.threads, partial(new_beam_flow, graph), job.deadline) as workers:
+        workers.run(sweep, wedges(count), job.report)
+    bound &= known
     return bound

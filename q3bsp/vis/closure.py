@@ -64,8 +64,10 @@ class Scratch:
 class Band:
     """The sources first:end and their waiting tests. Bands share nothing that a round writes."""
 
-    def __init__(self, first: int, cells: int) -> None:
-        self.first, self.end = first, min(first + BAND, cells)
+    def __init__(self, first: int, end: int) -> None:
+        """There may be at most BAND of them."""
+        self.first, self.end = first, end
+        self.steps = 0  # That its searches have taken.
         self.waiting = np.empty(0, np.uint32)
 
     def advance(self, graph: Graph, known: Knowledge, scratch: Scratch, *, wake: bool) -> Iterator[U32]:
@@ -77,7 +79,8 @@ class Band:
         out, waiting = scratch.findings, []
         for tests in self._due(graph, known, scratch, woken):
             while len(tests):
-                ran, found, used = _run_tests(graph, scratch.work, known.seen, tests, self.first, out)
+                ran, found, used, steps = _run_tests(graph, scratch.work, known.seen, tests, self.first, out)
+                self.steps += steps
                 tests = tests[ran:]
                 waiting.append(out.waiting[:used].copy())
                 yield out.found[:found].copy()
@@ -195,10 +198,10 @@ def _owns(source: int, target: int) -> bool:
 @kernel
 def _run_tests(
     graph: Graph, work: Workspace, seen: U64, tests: U32, base: int, out: Findings
-) -> tuple[int, int, int]:
+) -> tuple[int, int, int, int]:
     """Run `tests`, for the band that starts at `base`, for a short while.
 
-    Returns how many ran, and the lengths of out.found and out.waiting.
+    Returns how many ran, the lengths of out.found and out.waiting, and the steps that they took.
     """
     ran = found = used = steps = 0
     found_room, waiting_room = len(out.found) - _MOST_PAIRS_A_TEST, len(out.waiting) - _HEADER - len(seen)
@@ -227,7 +230,7 @@ def _run_tests(
             for i in range(denied):
                 out.waiting[used + _HEADER + i] = work.denied[i]
             used += _HEADER + denied
-    return ran, found, used
+    return ran, found, used, steps
 
 
 @inline

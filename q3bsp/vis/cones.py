@@ -27,7 +27,7 @@ _GRAZING = 1e-12  # The cosine below which a direction lies in a portal's plane.
 
 class Cone(NamedTuple):
     rays: F64  # (4, 3) its edges
-    normals: F64  # (_SIDES, 3) no direction in the cone leads downwards along any of these
+    normals: F64  # (_SIDES, 3) for flow_back, no direction in the cone may lead down any of these
 
 
 def cones(across: int) -> list[Cone]:
@@ -51,13 +51,13 @@ class Flow(NamedTuple):
     order: U32  # (cells,) as far as can be, each before those that lead to it
     rank: U32  # (cells,) the inverse of `order`
     pending: U64  # One row, by rank: the cells that have news for those behind them.
-    reach: U64  # (cells, BLOCK_WORDS) the targets that each cell may reach
+    reach: U64  # (cells, words) the targets, or the beams, that each cell may reach
     reached: U32  # (cells,) those whose `reach` is not empty
     above: U64  # (_SIDES * _LEVELS, BLOCK_WORDS) the targets that rise to each level
     scales: F64  # (_SIDES, 2) the height of level 0, and levels to a unit
 
 
-def new_flow(graph: Graph) -> Flow:
+def new_flow(graph: Graph, words: int = BLOCK_WORDS) -> Flow:
     cells, portals = len(graph.exits) - 1, len(graph.ahead)
     return Flow(
         enters=np.zeros(portals, np.bool_),
@@ -66,7 +66,7 @@ def new_flow(graph: Graph) -> Flow:
         order=np.zeros(cells, np.uint32),
         rank=np.zeros(cells, np.uint32),
         pending=empty_matrix(1, cells),
-        reach=empty_matrix(cells, _BLOCK),
+        reach=np.zeros((cells, words), np.uint64),
         reached=np.zeros(cells, np.uint32),
         above=empty_matrix(_SIDES * _LEVELS, _BLOCK),
         scales=np.zeros((_SIDES, 2)),
@@ -85,11 +85,12 @@ def face_cone(graph: Graph, cone: Cone, flow: Flow) -> None:
                 outward = min(outward, dot(xyz(graph.planes, portal), xyz(cone.rays, i)))
             flow.enters[portal] = outward < -_GRAZING
             for side in range(_SIDES if flow.enters[portal] else 0):
-                low, high = np.inf, flow.highs[cell, side]
+                low, high = np.inf, -np.inf
                 for i in range(graph.start[portal], graph.start[portal + 1]):
                     at = dot(xyz(cone.normals, side), xyz(graph.corners, i))
                     low, high = min(low, at), max(high, at)
-                flow.lows[portal, side], flow.highs[cell, side] = low - _SLACK, high
+                flow.lows[portal, side] = low - _SLACK
+                flow.highs[cell, side] = max(flow.highs[cell, side], high + _SLACK)
     _sort_cells(graph, cone, flow)
 
 
@@ -135,19 +136,15 @@ def flow_back(graph: Graph, flow: Flow, first: int, end: int, known: U64, bound:
         for bit in range(count):
             target = block * _BLOCK + bit
             flow.reach[target, bit >> 6], flow.reached[bit] = unsigned(1 << (bit & 63)), target
-            _wake(flow, target)
+            wake(flow, target)
 
-        is_settled = False
-        while not is_settled:  # A portal that the cone crosses both ways can take news against the order.
-            is_settled = True
-            for word in range(flow.pending.shape[1]):
-                while flow.pending[0, word]:
-                    bits, is_settled = signed(flow.pending[0, word]), False
-                    flow.pending[0, word] = bits & bits - 1
-                    cell = flow.order[unsigned(64 * word + first_bit(bits))]
-                    for portal in range(graph.exits[cell], graph.exits[cell + 1]):
-                        if flow.enters[portal]:
-                            count = _pass_back(flow, cell, portal, graph.ahead[portal], known, base, count)
+        rank = next_pending(flow, signed(0))
+        while rank >= 0:
+            cell = flow.order[unsigned(rank)]
+            for portal in range(graph.exits[cell], graph.exits[cell + 1]):
+                if flow.enters[portal]:
+                    count = _pass_back(flow, cell, portal, graph.ahead[portal], known, base, count)
+            rank = next_pending(flow, rank)
 
         for cell in flow.reached[:count]:
             for k in range(BLOCK_WORDS):
@@ -197,7 +194,7 @@ def _pass_back(flow: Flow, cell: int, portal: int, behind: int, known: U64, base
         had, gained = had | old, gained | new & ~old
         flow.reach[behind, k] = old | new
     if gained:
-        _wake(flow, signed(behind))
+        wake(flow, signed(behind))
         if not had:
             flow.reached[count] = behind
             count += 1
@@ -205,5 +202,21 @@ def _pass_back(flow: Flow, cell: int, portal: int, behind: int, known: U64, base
 
 
 @inline
-def _wake(flow: Flow, cell: int) -> None:
+def wake(flow: Flow, cell: int) -> None:
     flow.pending[0, flow.rank[cell] >> 6] |= unsigned(1 << (flow.rank[cell] & 63))
+
+
+@inline
+def next_pending(flow: Flow, rank: int) -> int:
+    """Take the next pending rank from about `rank` on, or -1 if there is none.
+
+    It goes round again, as a portal that the cone crosses both ways can take news against the order.
+    """
+    words, word = flow.pending.shape[1], rank >> 6
+    for _ in range(words):
+        bits = signed(flow.pending[0, unsigned(word)])
+        if bits:
+            flow.pending[0, unsigned(word)] = bits & bits - 1
+            return 64 * word + first_bit(bits)
+        word = word + 1 if word + 1 < words else 0
+    return -1

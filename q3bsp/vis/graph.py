@@ -65,7 +65,7 @@ def build_graph(portals: Portals, cells: int, deadline: Deadline = NEVER) -> Gra
     deadline.check()
     portals = portals.take(np.flatnonzero(portals.polygons.sizes() >= 3))
     portals = _centred(portals)
-    outlines = outline_portals(portals, cells, deadline)
+    outlines = outline_portals(portals, deadline)
     lines, line_of_side = _number_lines(outlines.corners, outlines.sides)
     deadline.check()
 

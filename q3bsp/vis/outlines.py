@@ -47,10 +47,10 @@ class Outlines(NamedTuple):
     quads: F64  # (4 * n, 3) a quadrilateral round each outline
 
 
-def outline_portals(portals: Portals, cells: int, deadline: Deadline = NEVER) -> Outlines:
+def outline_portals(portals: Portals, deadline: Deadline = NEVER) -> Outlines:
     """The outlines of portals that have three points or more each, lying in their planes."""
     polygons, count = portals.polygons, portals.polygons.total
-    walled = find_wall_edges(portals, cells, deadline)
+    walled = find_wall_edges(portals, deadline)
     clockwise = np.einsum("ij,ij->i", polygons.area_vectors(), portals.planes[:, :3]) >= 0
     room = offsets(polygons.sizes() + 4)  # A cut adds at most one corner to the rectangle.
     roomy = Outlines(room, np.empty((room[-1], 3)), np.empty((room[-1], 3)), np.zeros((4 * count, 3)))

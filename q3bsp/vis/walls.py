@@ -6,7 +6,7 @@ goes on either as another portal or as a wall.
 
 import numpy as np
 
-from q3bsp.geometry.arrays import F64, I64, Bool, offsets, owners
+from q3bsp.geometry.arrays import F64, I64, Bool, owners
 from q3bsp.geometry.kernel import inline, kernel
 from q3bsp.geometry.vectors import Vector, dot, length, lerp, minus, times, xyz
 from q3bsp.model.tree import Portals
@@ -14,26 +14,27 @@ from q3bsp.vis.deadline import NEVER, Deadline
 
 _GAP = 0.01  # Edges this near to each other are taken to meet. More would only find fewer walls.
 SEAM_ALLOWANCE = 0.01  # The most of a wall edge that may lie beside other portals, as its ends do.
-_BATCH = 1 << 24  # Pairs of edges for one kernel call.
+_BATCH = 1 << 21  # Pairs of edges for one kernel call.
+_AXIS = np.array([0.71, 0.57, 0.41])  # Square to no common wall.
 
 
-def find_wall_edges(portals: Portals, cells: int, deadline: Deadline = NEVER) -> Bool:
+def find_wall_edges(portals: Portals, deadline: Deadline = NEVER) -> Bool:
     """For each corner of the portals, whether the edge from it to the next has a wall all along it."""
     polygons = portals.polygons
     tails, heads = polygons.points, polygons.points[polygons.following()]
     portal = owners(polygons.start)
 
-    # Every edge is listed twice, by the cell on either side, and compared with the others of that cell.
-    cell = portals.cells[portal].T.ravel()
-    order = np.argsort(cell, kind="stable")
-    edge, cell = order % len(tails), cell[order]
-    start = offsets(np.bincount(cell, minlength=cells))
+    # Every edge is listed twice, by the cell on either side. It is compared with those others of that cell
+    # whose shadows on an axis overlap its own, and the cells' shadows are laid end to end.
+    shadows = np.tile(np.sort(np.c_[tails @ _AXIS, heads @ _AXIS]), (2, 1))
+    shadows += portals.cells[portal].T.reshape(-1, 1) * (2 * np.abs(shadows).max(initial=0) + 1)
+    order = np.argsort(shadows[:, 0], kind="stable")
+    edge, end = order % len(tails), np.searchsorted(shadows[order, 0], shadows[order, 1] + 2 * _GAP)
     listed = tails[edge], heads[edge], portal[edge]
-    shared = np.zeros(len(edge))
-    first, end = start[cell], start[cell + 1]
-    for batch in np.split(np.arange(len(edge)), np.flatnonzero(np.diff(np.cumsum(end - first) // _BATCH))):
+    shared, each = np.zeros(len(edge)), np.arange(len(edge))
+    for batch in np.split(each, np.flatnonzero(np.diff(np.cumsum(end - each) // _BATCH))):
         deadline.check()
-        _measure_seams(*listed, first, end, batch, shared)
+        _measure_seams(*listed, end, batch, shared)
 
     walled = np.zeros(len(tails), np.bool_)
     walled[edge[shared <= SEAM_ALLOWANCE]] = True
@@ -43,23 +44,21 @@ def find_wall_edges(portals: Portals, cells: int, deadline: Deadline = NEVER) ->
 
 
 @kernel
-def _measure_seams(
-    tails: F64, heads: F64, portal: I64, first: I64, end: I64, batch: I64, shared: F64
-) -> None:
-    """Add to shared[i] how much of edge i lies along edges first[i]:end[i] of other portals."""
+def _measure_seams(tails: F64, heads: F64, portal: I64, end: I64, batch: I64, shared: F64) -> None:
+    """Where edge i runs along one of edges i:end[i], of another portal, add that to `shared` for both."""
     for i in batch:
-        tail = xyz(tails, i)
-        edge = minus(xyz(heads, i), tail)
-        size = length(edge)
-        along = times(edge, 1 / max(size, 1e-30))
-        for j in range(first[i], end[i]):
+        for j in range(i + 1, end[i]):
             if portal[j] != portal[i]:
-                shared[i] += _overlap(along, size, minus(xyz(tails, j), tail), minus(xyz(heads, j), tail))
+                shared[i] += _overlap(xyz(tails, i), xyz(heads, i), xyz(tails, j), xyz(heads, j))
+                shared[j] += _overlap(xyz(tails, j), xyz(heads, j), xyz(tails, i), xyz(heads, i))
 
 
 @inline
-def _overlap(along: Vector, size: float, a: Vector, b: Vector) -> float:
-    """The length that segment a-b shares with the one that runs `size` from the origin `along`."""
+def _overlap(tail: Vector, head: Vector, a: Vector, b: Vector) -> float:
+    """The length of the edge from `tail` to `head` that segment a-b lies along."""
+    edge, a, b = minus(head, tail), minus(a, tail), minus(b, tail)
+    size = length(edge)
+    along = times(edge, 1 / max(size, 1e-30))
     at_a, at_b = dot(a, along), dot(b, along)
     low, high = max(min(at_a, at_b), 0.0), min(max(at_a, at_b), size)
     if high <= low:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from q3bsp.vis.deadline import NEVER, Deadline
 
@@ -12,8 +12,24 @@ Part = TypeVar("Part")
 Scratch = TypeVar("Scratch")
 
 
+def tell_nobody(share: float) -> None:
+    """The default report."""
+
+
+class Job(NamedTuple):
+    """How a piece of work is to be run."""
+
+    threads: int = 1
+    deadline: Deadline = NEVER
+    report: Callable[[float], None] = tell_nobody  # Gets the share done.
+
+    def part(self, start: float, end: float) -> "Job":
+        """For the piece that takes the work from one share to another."""
+        return self._replace(report=lambda done: self.report(start + done * (end - start)))
+
+
 class Workers(Generic[Scratch]):
-    """Runs jobs that yield after each short kernel call. The deadline, or leaving `with`, stops them."""
+    """Runs work that yields after each short kernel call. The deadline, or leaving `with`, stops it."""
 
     def __init__(self, threads: int, new_scratch: Callable[[], Scratch], deadline: Deadline = NEVER) -> None:
         self._pool = ThreadPoolExecutor(threads) if threads > 1 else None
@@ -32,18 +48,18 @@ class Workers(Generic[Scratch]):
 
     def run(
         self,
-        job: Callable[[Task, Scratch], Iterable[Part]],
+        work: Callable[[Task, Scratch], Iterable[Part]],
         tasks: Sequence[Task],
         report: Callable[[float], None],
     ) -> list[Part]:
-        """All that `job` yields for each task in turn. `report` gets the share done, on this thread."""
+        """All that `work` yields for each task in turn. `report` gets the share done, on this thread."""
 
         def finish(task: Task) -> list[Part]:
             self._deadline.check()
             if not hasattr(self._local, "scratch"):
                 self._local.scratch = self._new_scratch()
             parts = []
-            for part in job(task, self._local.scratch):
+            for part in work(task, self._local.scratch):
                 if self._stopped.is_set():
                     break
                 self._deadline.check()

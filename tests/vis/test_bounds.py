@@ -1,18 +1,22 @@
 """The fast table and the tables that a deadline leaves: looser, and just as safe."""
 
+import functools
 import itertools
 
 import numpy as np
 import pytest
-from cell_worlds import World, axial, floor_plan, moved, random_turn, random_world, unpacked
+from cell_worlds import World, axial, floor_plan, moved, random_turn, random_world, seen_in_plan, unpacked
 
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.model.tree import Portals
-from q3bsp.vis.bounds import bound_by_components, bound_by_cones
-from q3bsp.vis.deadline import NEVER, Deadline
+from q3bsp.vis import growth, solver
+from q3bsp.vis.bounds import bound_by_beams, bound_by_components, bound_by_cones
+from q3bsp.vis.deadline import Deadline
 from q3bsp.vis.graph import build_graph
 from q3bsp.vis.matrix import as_bytes, empty_matrix, keep_mutual
 from q3bsp.vis.solver import compute_visibility
+from q3bsp.vis.tolerances import CLEARANCE
+from q3bsp.vis.workers import Job
 
 
 @pytest.fixture(scope="module")
@@ -31,21 +35,60 @@ def ticking(ticks):
     return Deadline(ticks, itertools.count().__next__)
 
 
-def by_cones(portals, cells, across):
+def bounded(portals, cells, method, fineness):
     known = bound_by_components(portals.cells, cells)
-    return unpacked(as_bytes(bound_by_cones(build_graph(portals, cells), known, across, 1, NEVER, float)))
+    marks = unpacked(as_bytes(method(build_graph(portals, cells), known, fineness, Job())))
+    return marks | np.eye(cells, dtype=bool)
 
 
-@pytest.mark.parametrize("across", [1, 2, 5, 16])
+def by_cones(portals, cells, across):
+    return bounded(portals, cells, bound_by_cones, across)
+
+
+STEPS = [(bound_by_cones, n) for n in (1, 2, 5, 16)] + [(bound_by_beams, n) for n in (4, 7, 32, 512)]
+
+
+@pytest.mark.parametrize(("method", "fineness"), STEPS)
 @pytest.mark.parametrize(
     "kind", [{"slanted": 0, "slivers": 0.5}, {"slanted": 1}, {"size": 524_288.0, "slivers": 0.3}], ids=str
 )
-def test_cones_hide_no_clear_line(kind, across):
-    rng = np.random.default_rng(across)
+def test_bounds_hide_no_clear_line(kind, method, fineness):
+    rng = np.random.default_rng(fineness)
     world = random_world(rng, **kind)
     proven = world.proven_at_random(rng)
     for portals in world.portals(), moved(world.portals(), random_turn(rng), np.full(3, 100_000.0)):
-        assert not (proven & ~by_cones(portals, len(proven), across)).any()
+        assert not (proven & ~bounded(portals, len(proven), method, fineness)).any()
+
+
+@pytest.mark.parametrize(("method", "fineness"), STEPS)
+@pytest.mark.parametrize(("unit", "slanted"), [(4.0, 0), (64.0, 0.7), (65_536.0, 0.5)])
+def test_bounds_keep_the_lines_that_only_just_clear_two_corners(unit, slanted, method, fineness):
+    world, proven = judged_plan(unit, slanted)
+    assert not (proven & ~bounded(world.portals(), len(proven), method, fineness)).any()
+
+
+@functools.cache
+def judged_plan(unit, slanted):
+    world = floor_plan(np.random.default_rng(5), unit, 30, slanted)
+    return world, seen_in_plan(world, CLEARANCE)
+
+
+def test_fine_beams_are_nearly_exact_on_a_floor_plan():
+    world, proven = judged_plan(64.0, 0.7)
+    assert bounded(world.portals(), len(proven), bound_by_beams, 512).sum() <= 1.03 * proven.sum()
+
+
+def test_work_out_of_proportion_gives_way_to_a_bound(world, proven, monkeypatch):
+    monkeypatch.setattr(solver, "_STEPS_ALLOWED", 0)
+    monkeypatch.setattr(growth, "_SAMPLE_EVERY", 4)
+    rows, undecided = compute_visibility(world.portals(), len(proven))
+    visible = unpacked(rows)
+    assert undecided > 0
+    assert not (proven & ~visible).any()
+    assert (visible == visible.T).all()
+    assert visible.sum() < world.visibility(thorough=False).sum()
+    assert (visible == world.visibility(threads=3)).all()
+    assert (visible == world.visibility(deadline=ticking(10**9))).all()
 
 
 def test_narrower_cones_hide_more(world):
@@ -82,7 +125,7 @@ def test_fast_does_not_see_round_a_hairpin():
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_deadline_at_any_moment_leaves_a_safe_table(world, proven, threads):
     full, shares = world.visibility(), []
-    for ticks in [*range(12), *range(12, 400, 29), 10**6]:
+    for ticks in [*range(12), *range(12, 600, 37), 10**6]:
         rows, undecided = compute_visibility(
             world.portals(), len(proven), deadline=ticking(ticks), threads=threads
         )

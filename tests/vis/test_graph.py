@@ -33,11 +33,11 @@ def four_rooms():
 def test_an_edge_is_a_seam_only_with_open_cells_all_round(solid, seams):
     world = four_rooms()
     world.solid = solid
-    assert (~find_wall_edges(world.portals(), 4)).sum() == seams
+    assert (~find_wall_edges(world.portals())).sum() == seams
 
 
 def test_only_walls_are_inset():
-    corners = outline_portals(four_rooms().portals(), 4).corners
+    corners = outline_portals(four_rooms().portals()).corners
     np.testing.assert_allclose(np.unique(corners[:, 0].round(9)), [WALL_INSET, 64, 128 - WALL_INSET])
 
 
@@ -46,7 +46,7 @@ def test_an_outline_loses_only_points_near_a_solid(seed):
     rng = np.random.default_rng(seed)
     world = random_world(rng, size=16.0, slivers=0.3)  # So small that many points are near an edge.
     portals = world.portals()
-    outlines = outline_portals(portals, len(world.bounds))
+    outlines = outline_portals(portals)
     lost = []
     for i, normal in enumerate(portals.planes[:, :3]):
         polygon, ring = (
@@ -73,7 +73,7 @@ def test_an_inset_does_not_run_on_along_a_seam_past_a_blunt_corner():
     portals = Portals(
         Polygons.of([upper, lower]), np.array([axial(0, 0)] * 2), np.array([(0, 1)] * 2, np.int32)
     )
-    outlines = outline_portals(portals, 2)
+    outlines = outline_portals(portals)
     assert depths(np.array([(0, 11, 0.001)]), outlines.corners[: outlines.start[1]], (1, 0, 0)) > 0
 
 

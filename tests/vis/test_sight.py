@@ -16,7 +16,7 @@ from q3bsp.vis.tolerances import CLEARANCE
 def seeding(request, monkeypatch):
     """Rays find nearly everything in a small world, so each test also runs without them."""
     if request.param == "unseeded":
-        monkeypatch.setattr(solver, "_seed", lambda *arguments: None)
+        monkeypatch.setattr(solver, "seed", lambda *arguments: None)
 
 
 def assert_hides_nothing(visible, proven):
