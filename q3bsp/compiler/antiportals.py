@@ -47,7 +47,7 @@ def without_antiportals(portals: Portals, antiportals: Shapes) -> Portals:
         is_flush = np.bincount(owners(pieces.faces.start), is_off, pieces.total) == 0
         is_flush &= np.isin(source, near_portal[near_face == face])
         flush, others = np.flatnonzero(is_flush), np.flatnonzero(~is_flush)
-        cut, _, rest = sift(_fence(corners, plane), pieces.take(flush), wanted=_UNCOVERED, tolerance=_FLUSH)
+        cut, _, rest = sift(fence(corners, plane), pieces.take(flush), wanted=_UNCOVERED, tolerance=_FLUSH)
         source, pieces = np.r_[source[others], source[flush[cut]]], Shapes.join([pieces.take(others), rest])
     untouched = np.setdiff1d(np.arange(shapes.total), affected)
     source = np.r_[untouched, source]
@@ -55,7 +55,7 @@ def without_antiportals(portals: Portals, antiportals: Shapes) -> Portals:
     return Portals(polygons, portals.planes[source], portals.cells[source])
 
 
-def _fence(corners: F64, plane: F64) -> Tree:
+def fence(corners: F64, plane: F64) -> Tree:
     """A tree of upright planes on a polygon's edges. Leaf 0 is outside them, and leaf 1 within."""
     outward = np.cross(plane[:3], np.roll(corners, -1, axis=0) - corners)
     outward /= np.linalg.norm(outward, axis=1, keepdims=True)

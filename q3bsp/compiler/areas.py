@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q3bsp.compiler.antiportals import _fence, without_antiportals
+from q3bsp.compiler.antiportals import fence, without_antiportals
 from q3bsp.compiler.brushes import by_material
 from q3bsp.compiler.doors import MOST_MODELS, Door, find_doors, opener_at
 from q3bsp.compiler.leaves import Leaves, parts_areas
@@ -52,10 +52,10 @@ def find_areas(scene: Scene, leaves: Leaves) -> Areas:
         return Areas(np.where(leaves.empty, 0, -1), ())
     owner, acting = brushes.volumes.shape_of_face(), _acting_sides(scene)
     is_antiportal = by_material(materials, lambda material: material.antiportal)[brushes.material]
-    antiportals = _faces(scene, np.flatnonzero(is_antiportal & scene.structural[owner]))
+    antiportals = scene.brushes.volumes.flat_faces(np.flatnonzero(is_antiportal & scene.structural[owner]))
     portals = without_antiportals(find_portals(leaves.tree, scene.box, leaves.empty), antiportals)
     gates = _gates(scene, portals, acting)
-    passages = without_antiportals(portals, _faces(scene, acting))
+    passages = without_antiportals(portals, scene.brushes.volumes.flat_faces(acting))
 
     # Each side of an areaportal is one area, even where a wall meets it.
     links = [passages.cells, *(_chain(side) for gate in gates for side in gate.sides.T)]
@@ -80,13 +80,8 @@ def _acting_sides(scene: Scene) -> I64:
     return faces[largest[scene.structural[brush]]]
 
 
-def _faces(scene: Scene, which: I64) -> Shapes:
-    volumes = scene.brushes.volumes
-    return Shapes.flat(volumes.faces.take(which), volumes.planes[which])
-
-
 def _gates(scene: Scene, portals: Portals, acting: I64) -> list[_Gate]:
-    faces, gates = _faces(scene, acting), []
+    faces, gates = scene.brushes.volumes.flat_faces(acting), []
     near_face, near = overlapping(
         grown(faces.boxes(), _FLUSH), Shapes.flat(portals.polygons, portals.planes).boxes()
     )
@@ -105,7 +100,7 @@ def _gate(brush: int, face: Shapes, portals: Portals) -> _Gate | None:
     is_off = np.abs(polygons.points @ plane[:3] - plane[3]) > _FLUSH
     portals = portals.take(np.flatnonzero(np.bincount(owners(polygons.start), is_off, polygons.total) == 0))
     flush = Shapes.flat(portals.polygons, portals.planes)
-    portal, _, covered = sift(_fence(face.faces.points, plane), flush, wanted=np.array([False, True]))
+    portal, _, covered = sift(fence(face.faces.points, plane), flush, wanted=np.array([False, True]))
     areas = covered.faces.areas()
     order = np.argsort(-areas, kind="stable")[: np.count_nonzero(areas > _FLUSH**2)]
     if not len(order):
@@ -125,7 +120,9 @@ def _through_curtains(scene: Scene, leaves: Leaves) -> I64:
     collides = by_material(scene.source.materials, lambda material: material.contents & ContentBit.SOLID)
     curtains = np.flatnonzero(scene.structural & brushes.occluder & ~collides[brushes.filling])
     faces = np.flatnonzero(np.isin(brushes.volumes.shape_of_face(), curtains))
-    face, leaf = leaves_touched(leaves.tree, _faces(scene, faces), wanted=leaves.empty, lift=CLEAR_OF_SKIN)
+    face, leaf = leaves_touched(
+        leaves.tree, scene.brushes.volumes.flat_faces(faces), wanted=leaves.empty, lift=CLEAR_OF_SKIN
+    )
     curtain = brushes.volumes.shape_of_face()[faces[face]]
     return _chain(leaf)[np.flatnonzero(curtain[:-1] == curtain[1:])]
 
@@ -188,7 +185,7 @@ def _report_idle(
     scene: Scene, leaves: Leaves, passages: Portals, gate: _Gate
 ) -> tuple[tuple[float, ...], ...]:
     """Warn of an areaportal whose two sides are one area, and find the way from one to the other."""
-    from q3bsp.compiler.detours import way_round  # Loads scipy.
+    from q3bsp.compiler.leaks.detours import way_round  # Loads scipy.
 
     brushes = scene.brushes
     is_barrier = brushes.any_face(by_material(scene.source.materials, parts_areas)[brushes.material])

@@ -51,8 +51,7 @@ def _scenery(scene: Scene) -> Shapes:
     )
     patches = (patch for patch, model in zip(scene.patches, scene.patch_model, strict=True) if model == WORLD)
     boxes = np.reshape([box_around(patch.controls[:, :, :3]) for patch in patches], (-1, 2, 3))
-    sides = Shapes.flat(volumes.faces.take(faces), volumes.planes[faces])
-    return Shapes.join([sides, Shapes.of_boxes(grown(boxes, 1))])
+    return Shapes.join([volumes.flat_faces(faces), Shapes.of_boxes(grown(boxes, 1))])
 
 
 def _halving_planes(boxes: F64) -> F64:

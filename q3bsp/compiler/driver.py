@@ -5,6 +5,7 @@ from dataclasses import replace
 from q3bsp.compiler.areas import find_areas
 from q3bsp.compiler.bevels import add_bevels
 from q3bsp.compiler.cuts import cut_large_leaves
+from q3bsp.compiler.doors import with_openers
 from q3bsp.compiler.engine_limits import warn_of_engine_limits
 from q3bsp.compiler.faces import face_surfaces
 from q3bsp.compiler.fog import with_fog
@@ -43,6 +44,7 @@ def compile_source(
         surfaces = with_skybox(scene, leaves, with_fog(scene, Surfaces.join(parts)))
     with stage("areas"):
         areas = find_areas(scene, leaves)
+        scene = with_openers(scene, areas.openers)
     with stage("pack"):
         level = pack_level(scene, hulls, leaves, areas.of_leaf, surfaces)
         warn_of_engine_limits(scene, level)

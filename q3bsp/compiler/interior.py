@@ -71,7 +71,7 @@ def find_interior(scene: Scene, hulls: Hulls, open_world: bool, advance: Callabl
     seeds = _seeds(scene, tree, passable, outside)
     leaking = {entity: point for entity, (leaf, point) in seeds.items() if outside[leaf]}
     if leaking:
-        from q3bsp.compiler.leaks import describe_leak  # Loads scipy.
+        from q3bsp.compiler.leaks.report import describe_leak  # Loads scipy.
 
         shows = by_material(scene.source.materials, lambda material: material.drawn)
         is_drawn = shows[scene.brushes.material[brush_face]] & (brush_face >= 0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from q3bsp.compiler.leaves import Leaves
 from q3bsp.compiler.scene import WORLD, Scene
-from q3bsp.compiler.surfaces import Surfaces, surface_records, vertex_records
+from q3bsp.compiler.surfaces import Surfaces, surface_records, vertex_records, whole_repeats
 from q3bsp.geometry.arrays import F64, I64, Bool, distinct_rows, offsets, owners
 from q3bsp.geometry.boxes import enclosing_boxes, grown, overlapping, point_boxes
 from q3bsp.geometry.components import components
@@ -39,6 +39,8 @@ def _surfaces(scene: Scene, shape: tuple[int, ...], numbers: list[int], leaves: 
     """For patches of one shape, which arrays can handle together."""
     controls = np.reshape([scene.patches[number].controls for number in numbers], (-1, *shape))
     material = np.array([scene.patches[number].material for number in numbers], np.int64)
+    st = controls[..., 3:]
+    st -= whole_repeats(st.min((1, 2)), st.max((1, 2)), scene.source.materials, material)[:, None, None]
     model, has_area = scene.patch_model[numbers], _has_area(controls[..., :3])
     in_world = np.flatnonzero(has_area & (model == WORLD))
     patch, leaf = _leaves_touched(controls[in_world, ..., :3], leaves)

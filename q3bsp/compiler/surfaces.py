@@ -5,9 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from q3bsp.compiler.brushes import by_material
 from q3bsp.geometry.arrays import F64, I32, I64, Ints, Records, offsets, owners, ranges
 from q3bsp.geometry.boxes import enclosing_boxes, point_boxes
 from q3bsp.model.level import SURFACE, VERTEX, VERTEX_LIT, SurfaceKind
+from q3bsp.model.materials import Material
+
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -64,3 +68,12 @@ def vertex_records(positions: F64, st: F64, normals: F64) -> Records:
     vertices = np.zeros(len(positions), VERTEX)
     vertices["position"], vertices["st"], vertices["normal"], vertices["color"] = positions, st, normals, 255
     return vertices
+
+
+def whole_repeats(low: F64, high: F64, materials: Sequence[Material], material: I64) -> F64:
+    """What to take from (n, 2) ranges of s and t so that they lie round the unit square.
+
+    Shaders that clamp, turn or stretch their image expect that, unless they ask for `q3map_globaltexture`.
+    """
+    is_global = by_material(materials, lambda each: each.global_texture)[material]
+    return np.where(is_global[:, None], 0.0, np.floor((low + high) / 2 + _ROUNDING))

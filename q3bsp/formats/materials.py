@@ -97,6 +97,9 @@ class MaterialLibrary:
             antiportal="antiportal" in parms,
             light_grid="lightgrid" in parms,
             fog_volume=shader is not None and "fogparms" in shader,
+            tile_size=_tile_size(shader) if shader else 0.0,
+            global_texture="globaltexture" in parms,
+            clips_props="clipmodel" in parms,
         )
 
     def _find_size(self, name: str) -> tuple[int, int] | None:
@@ -125,6 +128,14 @@ def _surfaceparms(shader: Shader) -> Iterator[str]:
             yield keyword.removeprefix("q3map_")
         elif keyword == "deformvertexes" and first.startswith("autosprite"):
             yield "detail"
+
+
+def _tile_size(shader: Shader) -> float:
+    with suppress(ValueError):
+        (size,) = map(float, (shader.get("tesssize") or shader.get("q3map_tesssize") or ())[:1])
+        if 0 < size < 1e9:
+            return size
+    return 0.0
 
 
 def _covers(shader: Shader) -> bool:

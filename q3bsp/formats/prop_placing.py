@@ -84,15 +84,15 @@ class _Placer:
             return len(part.triangles)
 
         keep(self.drawn, [bool(each and each.drawn) for each in materials])
-        if flags & _SOLID:
-            self._solid_triangles += keep(
-                self.solid, [bool(each and each.contents & BLOCKS) for each in materials]
+        is_solid = (
+            each and each.contents & BLOCKS and (flags & _SOLID or each.clips_props) for each in materials
+        )
+        self._solid_triangles += keep(self.solid, list(map(bool, is_solid)))
+        if self._solid_triangles > MAX_SOLID_TRIANGLES:
+            raise InputError(
+                f"takes the map's solid models past the limit of {MAX_SOLID_TRIANGLES:,} triangles:"
+                " clear spawnflag 2, and use clip brushes"
             )
-            if self._solid_triangles > MAX_SOLID_TRIANGLES:
-                raise InputError(
-                    f"takes the map's solid models past the limit of {MAX_SOLID_TRIANGLES:,} triangles:"
-                    " clear spawnflag 2, and use clip brushes"
-                )
         self.targets.append((number, self._target(number)))
 
     def _fault(self, name: str) -> str:

@@ -23,6 +23,7 @@ GAME = {
     "models/a/skin.tga": image_bytes(4, 4),
     "models/b/other.tga": image_bytes(4, 4),
     "scripts/a.shader": "metal {\nsurfaceparm metalsteps\n}\nleaf {\nsurfaceparm nonsolid\n}\n"
+    "clipped {\nq3map_clipModel\n}\n"
     "glow {\nsurfaceparm nolightmap\n}\n",
 }
 
@@ -179,6 +180,10 @@ def test_shaders_decide_what_is_drawn_and_what_is_solid(saved):
         saved(*(prop(spawnflags=2, _remap=f"*;{name}") for name in ("leaf", "textures/common/clip")))
     )
     assert [each.entity for each in source.props] == [2] and source.brushes.entity[6:].tolist() == [3, 3]
+
+
+def test_a_shader_can_make_a_model_solid(saved):
+    assert read_source(saved(prop(), prop(_remap="*;clipped"))).brushes.entity[6:].tolist() == [3, 3]
 
 
 def test_lightmapped_models_are_planar_surfaces(saved):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from q3bsp.compiler.brushes import by_material
-from q3bsp.compiler.necks import plane_axes
+from q3bsp.compiler.leaks.necks import plane_axes
 from q3bsp.compiler.placing import placed_volumes
 from q3bsp.compiler.scene import WORLD, Scene
 from q3bsp.errors import Culprit, Hole

@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from q3bsp.compiler.holes import Surveyor
-from q3bsp.compiler.necks import plane_axes, split_at_edges, split_by
+from q3bsp.compiler.leaks.holes import Surveyor
+from q3bsp.compiler.leaks.necks import plane_axes, split_at_edges, split_by
+from q3bsp.compiler.leaks.plugs import Air, Plug
+from q3bsp.compiler.leaks.trails import Routes, as_tuples, stay_within, straightened
 from q3bsp.compiler.partition import WORLD_PLANES
-from q3bsp.compiler.plugs import Air, Plug
 from q3bsp.compiler.scene import Scene
-from q3bsp.compiler.trails import Routes, as_tuples, stay_within, straightened
 from q3bsp.errors import Culprit, Hole, LeakError
 from q3bsp.geometry.arrays import F64, I64, Bool
 from q3bsp.geometry.boxes import box_around, grown

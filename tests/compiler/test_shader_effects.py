@@ -1,4 +1,4 @@
-"""Fog volumes, the _skybox room and the light grid's bounds."""
+"""What shaders ask of the compiler: fog, the _skybox room, tiles and the light grid's bounds."""
 
 import numpy as np
 import pytest
@@ -23,6 +23,8 @@ surfaceparm nonsolid
 fogparms ( 1 1 1 ) 256 }
 textures/test/sky { surfaceparm sky
 skyparms - - - }
+textures/test/waves { tessSize 64 }
+textures/test/global { q3map_globaltexture }
 """
 
 
@@ -88,3 +90,24 @@ def test_a_lightgrid_brush_sets_the_box_of_the_world(build):
         map_entity("worldspawn", ROOM + map_brush((8, 8, 8), (64, 64, 64), "common/lightgrid"))
     ).level
     assert np.array_equal(level.models["box"], [[[8, 8, 8], [64, 64, 64]]])
+
+
+def test_tess_size_cuts_faces_on_a_grid(build):
+    level = build(map_entity("worldspawn", map_room((0, 0, 0), (256, 200, 64), "test/waves"))).level
+    floor = level.surfaces["normal"][:, 2] == 1
+    assert len(triangles(level, floor)) == 2 * 4 * 4
+    assert np.ptp(triangles(level, floor), axis=1).max() == 64
+    assert drawn_area(level, floor) == 256 * 200
+
+
+@pytest.mark.parametrize(
+    ("texture", "face_s", "patch_s"), [("base/wall", [0, 1], 0.25), ("test/global", [10, 11], 7.25)]
+)
+def test_textures_move_by_whole_repeats_unless_they_are_global(build, texture, face_s, patch_s):
+    sheet = map_patch([[(x, y, 9) for x in (322, 330, 340)] for y in (2, 10, 20)], texture).replace(
+        "9.0 0 0", "9.0 7.25 0"
+    )
+    level = build(map_entity("worldspawn", map_room((320, 0, 0), (352, 32, 32), texture) + sheet)).level
+    assert np.unique(level.vertices["st"][level.vertices["position"][:, 2] == 9, 0]) == [patch_s]
+    (floor,) = level.surfaces[level.surfaces["normal"][:, 2] == 1]
+    assert np.unique(level.vertices["st"][floor["first_vertex"] :][:4, 0]).tolist() == face_s

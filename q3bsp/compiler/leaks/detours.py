@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from q3bsp.compiler.holes import meetings
+from q3bsp.compiler.leaks.holes import meetings
+from q3bsp.compiler.leaks.trails import Routes, as_tuples, stay_within, straightened
 from q3bsp.compiler.leaves import Leaves
-from q3bsp.compiler.trails import Routes, as_tuples, stay_within, straightened
 from q3bsp.geometry.arrays import F64, I64, Bool
 from q3bsp.geometry.components import components
 from q3bsp.geometry.polygons import Polygons
