@@ -137,12 +137,14 @@ class Assets:
     reverse order of their names. Nothing is opened until it is needed; `close`, or use `with`.
     """
 
-    def __init__(self, folders: Sequence[Path] = ()) -> None:
+    def __init__(self, folders: Sequence[Path] = (), archives: Sequence[Path] = ()) -> None:
+        """`archives` are single .pk3 files, which override all the folders."""
         for folder in folders:
             if not folder.is_dir():
                 problem = "is not a folder" if folder.exists() else "does not exist"
                 raise InputError(f"{folder}: {problem}; assets are a folder of game data, such as baseq3")
         self.folders = tuple(dict.fromkeys(folder.resolve() for folder in folders))
+        self._archives = tuple(archives)
         self._opened = ExitStack()
 
     @classmethod
@@ -208,7 +210,8 @@ class Assets:
     @cached_property
     def _games(self) -> list[list[_Folder | _Archive]]:
         """The sources of each folder, all in order of precedence."""
-        return [self._sources(_Folder(folder)) for folder in reversed(self.folders)]
+        games = [self._sources(_Folder(folder)) for folder in reversed(self.folders)]
+        return [*([_Archive(archive, self._opened)] for archive in reversed(self._archives)), *games]
 
     def _sources(self, game: _Folder) -> list[_Folder | _Archive]:
         sources: list[_Folder | _Archive] = [game]

@@ -21,6 +21,7 @@ class CullTree(NamedTuple):
     children: I64  # (cells, 2) front, back; NO_CELL below a leaf, and for a leaf that is not empty
     parent: I64  # (cells,)
     cluster: I64  # (cells,) -1 for a node
+    leaf: I64  # (cells,) its number in the level; negative for a node
     boxes: F64  # (cells, 2, 3)
     first_listed: I64  # (cells + 1,)
     listed: I64  # The surfaces that touch each leaf, those of submodels too.
@@ -52,7 +53,7 @@ def build_cull_tree(level: Level, mesh: Mesh) -> CullTree:
     _find_homes(parent, cells, surfaces, homes)
     housed = np.flatnonzero(homes != NO_CELL)
     lists = *_by_cell(cells, surfaces, len(members)), *_by_cell(homes[housed], housed, len(members))
-    return CullTree(planes, children, parent, cluster, boxes, *lists)
+    return CullTree(planes, children, parent, cluster, ~members, boxes, *lists)
 
 
 def _cells(level: Level) -> tuple[I64, I64, I64]:

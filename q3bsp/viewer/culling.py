@@ -17,7 +17,7 @@ from q3bsp.viewer.mesh import Mesh
 class DrawList(NamedTuple):
     """Its arrays hold until the next frame is culled."""
 
-    leaves: int  # How many passed both the PVS and the frustum.
+    leaves: I64  # Those that passed both the PVS and the frustum, front to back.
     opaque: I64  # Surfaces, front to back.
     blended: I64  # Surfaces, back to front.
     indexes: U32  # The triangles of `opaque`, then those of `blended`.
@@ -58,7 +58,7 @@ class Culler:
         blended = blended[_back_to_front(mesh.boxes[blended] - (x, y, z))]
         middle = _copy_triangles(opaque, mesh.first_index, mesh.indexes, self._indexes)
         end = middle + _copy_triangles(blended, mesh.first_index, mesh.indexes, self._indexes[middle:])
-        leaves = int(np.count_nonzero(tree.cluster[cells] >= 0))
+        leaves = tree.leaf[cells[tree.cluster[cells] >= 0]]
         return DrawList(leaves, opaque, blended, self._indexes[:end], middle)
 
 

@@ -1,15 +1,18 @@
 """Draw a level into an image, with no display."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import moderngl
 from PIL import Image
 
 from q3bsp.errors import InputError
+from q3bsp.formats.assets import Assets
 from q3bsp.viewer.camera import Camera
 from q3bsp.viewer.errors import NoOpenGLError
-from q3bsp.viewer.renderer import FrameStats, Renderer, largest_side
+from q3bsp.viewer.frame import Frame, FrameStats
+from q3bsp.viewer.prepared import Prepared, prepare
+from q3bsp.viewer.renderer import Renderer, largest_side
 from q3bsp.world import World
 
 MAX_SIDE = 8192
@@ -18,38 +21,64 @@ MAX_SIDE = 8192
 class Studio:
     """Takes any number of pictures of one level. Get one from `open_studio`."""
 
-    def __init__(self, context: moderngl.Context, world: World, size: tuple[int, int]) -> None:
+    def __init__(self, context: moderngl.Context, prepared: Prepared, size: tuple[int, int]) -> None:
         limit = min(MAX_SIDE, largest_side(context))
         if not 1 <= min(size) <= max(size) <= limit:
             raise InputError(f"a picture's sides must be from 1 to {limit} pixels; got {size[0]}x{size[1]}")
-        self._renderer = Renderer(context, world)
+        self.context = context
+        self._renderer = Renderer(context, prepared)
         self._target = context.framebuffer([context.renderbuffer(size)], context.depth_renderbuffer(size))
 
-    def render(self, camera: Camera, *, use_pvs: bool = True) -> tuple[Image.Image, FrameStats]:
-        stats = self._renderer.draw(self._target, camera, use_pvs=use_pvs)
+    def render(
+        self,
+        camera: Camera,
+        *,
+        use_pvs: bool = True,
+        frozen: Camera | None = None,
+        painter: bool = False,
+        seconds: float = 0.0,
+        overlay: Callable[[Frame], None] | None = None,
+    ) -> tuple[Image.Image, FrameStats]:
+        """The keywords are those of `Renderer.draw`."""
+        stats = self._renderer.draw(
+            self._target,
+            camera,
+            use_pvs=use_pvs,
+            frozen=frozen,
+            painter=painter,
+            seconds=seconds,
+            overlay=overlay,
+        )
         image = Image.frombytes("RGB", self._target.size, self._target.read())
         return image.transpose(Image.Transpose.FLIP_TOP_BOTTOM), stats
 
 
 @contextmanager
-def open_studio(world: World, size: tuple[int, int]) -> Iterator[Studio]:
+def open_studio(world: World, size: tuple[int, int], assets: Assets | None = None) -> Iterator[Studio]:
     """Put `world` on the GPU for the length of a `with` block. `size` is (width, height)."""
-    context = _create_context()
+    context = create_context()
     try:
-        yield Studio(context, world, size)
+        yield Studio(context, prepare(world, assets), size)
     finally:
         context.release()
 
 
 def render_image(
-    world: World, camera: Camera, size: tuple[int, int], *, use_pvs: bool = True
+    world: World,
+    camera: Camera,
+    size: tuple[int, int],
+    *,
+    assets: Assets | None = None,
+    use_pvs: bool = True,
+    painter: bool = False,
 ) -> tuple[Image.Image, FrameStats]:
     """One RGB picture of (width, height) pixels, and what it took to draw."""
-    with open_studio(world, size) as studio:
-        return studio.render(camera, use_pvs=use_pvs)
+    with open_studio(world, size, assets) as studio:
+        return studio.render(camera, use_pvs=use_pvs, painter=painter)
 
 
-def _create_context() -> moderngl.Context:
+def create_context() -> moderngl.Context:
+    """An OpenGL context with no window."""
     # moderngl reports every failure here as a bare Exception.
     with suppress(Exception):
         return moderngl.create_context(330, standalone=True, backend="egl")  # type: ignore[arg-type]

@@ -1,5 +1,7 @@
 """Build the GLSL programs in `q3bsp.shaders`."""
 
+import re
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -12,11 +14,15 @@ BLEND_OVER: Any = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZER
 def load_program(context: moderngl.Context, name: str, *defines: str) -> moderngl.Program:
     """Link NAME.vert and NAME.frag, with these macros defined in both."""
     header = "#version 330 core\n" + "".join(f"#define {define}\n" for define in defines)
-    vertex, fragment = (
-        header + files("q3bsp.shaders").joinpath(f"{name}.{stage}").read_text("utf-8")
-        for stage in ("vert", "frag")
-    )
+    vertex, fragment = (header + read_glsl(f"{name}.{stage}") for stage in ("vert", "frag"))
     return context.program(vertex_shader=vertex, fragment_shader=fragment)
+
+
+@cache
+def read_glsl(file: str) -> str:
+    """The text of a file, with each line `#include "FILE"` replaced by that file's."""
+    text = files("q3bsp.shaders").joinpath(file).read_text("utf-8")
+    return re.sub(r'(?m)^#include "(.+)"$', lambda line: read_glsl(line[1]), text)
 
 
 class Blitter:
@@ -24,6 +30,10 @@ class Blitter:
 
     def __init__(self, context: moderngl.Context) -> None:
         self._quad = context.vertex_array(load_program(context, "blit"), [])
+
+    def release(self) -> None:
+        self._quad.program.release()
+        self._quad.release()
 
     def draw(self, texture: moderngl.Texture) -> None:
         texture.use()
