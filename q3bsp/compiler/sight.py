@@ -25,8 +25,8 @@ _log = logging.getLogger(__name__)
 MAX_CLUSTERS = 65_536  # A .bsp stores the table uncompressed, and this one takes 512 MiB.
 _FAR_PLANE_KEYS = "_farplanedist", "fogclip", "distancecull"
 _PAIRS_PER_CALL = 1 << 24
-# Kept back from a budget, to code and write the table and to exit.
-_SECONDS_TO_FINISH, _SECONDS_PER_PAIR = 0.1, 3e-9
+# Kept back from a budget: for Python to start and to exit, and for each pair of a table that is all visible.
+_SECONDS_FOR_PROCESS, _SECONDS_TO_WRITE, _SECONDS_TO_FOLD = 0.22, 2.5e-9, 5e-9
 
 
 def check_size(count: int, what: str) -> None:
@@ -64,17 +64,18 @@ def _compute_pvs(
     count, clusters = len(cells.cluster), int(level.leaves["cluster"].max()) + 1
     check_size(count, "empty leaves")
     check_size(clusters, "clusters")
-    deadline = Deadline(options.deadline).earlier(_SECONDS_TO_FINISH + _SECONDS_PER_PAIR * count**2)
+    far_plane = _far_plane(level)
+    folds = far_plane < math.inf or not np.array_equal(cells.cluster, np.arange(clusters))
+    reserve = _SECONDS_FOR_PROCESS + _SECONDS_TO_WRITE * clusters**2 + folds * _SECONDS_TO_FOLD * count**2
     rows, undecided = compute_visibility(
         cells.portals,
         count,
         thorough=options.vis == "full",
-        deadline=deadline,
+        deadline=Deadline(options.deadline - reserve),
         threads=options.threads,
         advance=advance,
     )
-    far_plane = _far_plane(level)
-    if far_plane < math.inf or not np.array_equal(cells.cluster, np.arange(clusters)):
+    if folds:
         rows = _cluster_rows(rows, cells, clusters, far_plane)
     return Pvs.from_rows(rows), undecided
 

@@ -40,6 +40,7 @@ _LADDER: list[Step] = [
 ]
 # Time kept back in case growing does not finish: a share of it, or enough to climb to the fast bound.
 _RESERVED_SHARE, _FAST_COST = 0.12, 6  # The cost is in times that of the coarsest bound.
+_FEW_CELLS = 2000  # So many are always closed.
 _STEPS_ALLOWED = 5e7  # To the first round, if rays prove every pair visible. The fewer they prove, the more.
 _SEEDING_SHARE = 0.1  # Of the progress.
 
@@ -113,7 +114,8 @@ def _settle(graph: Graph, table: _Table, growing: Job, bounding: Job) -> None:
     """Close the table, unless that would take very long and rays prove so much that it could hide little."""
     seed(graph, table.seen, growing.part(0, _SEEDING_SHARE))
     most_gain = len(table.seen) ** 2 / max(count_bits(table.seen), 1)
-    if first_round_fits(graph, table.seen, _STEPS_ALLOWED * most_gain**2, growing.deadline):
+    allowed = _STEPS_ALLOWED * most_gain**2
+    if len(table.seen) <= _FEW_CELLS or first_round_fits(graph, table.seen, allowed, growing.deadline):
         close(graph, table.seen, growing.part(_SEEDING_SHARE, 1))
         table.is_closed = True
     else:

@@ -79,6 +79,7 @@ def test_fine_beams_are_nearly_exact_on_a_floor_plan():
 
 
 def test_work_out_of_proportion_gives_way_to_a_bound(world, proven, monkeypatch):
+    monkeypatch.setattr(solver, "_FEW_CELLS", 0)
     monkeypatch.setattr(solver, "_STEPS_ALLOWED", 0)
     monkeypatch.setattr(growth, "_SAMPLE_EVERY", 4)
     rows, undecided = compute_visibility(world.portals(), len(proven))
