@@ -30,12 +30,10 @@ def face_surfaces(scene: Scene, leaves: Leaves) -> Surfaces:
     whole, shapes = cut_into_tiles(shapes, tile_size[scene.brushes.material[face]])
     face, fog, texture = face[whole], fog[whole], texture[whole]
 
-    material, model = (
-        scene.brushes.material[face],
-        scene.brush_model[scene.brushes.volumes.shape_of_face()[face]],
-    )
+    material, brush = scene.brushes.material[face], scene.brushes.volumes.shape_of_face()[face]
+    model, entity = scene.brush_model[brush], scene.source.brushes.entity[scene.brushes.source[brush]]
     mesh, listings = _listed_triangles(watertight_mesh(shapes.faces, model), shapes.planes, model, leaves)
-    group = _merged(mesh, listings, shapes.planes, np.c_[material, fog])
+    group = _merged(mesh, listings, shapes.planes, np.c_[material, fog, _lighting_kinds(scene)[entity]])
     order = np.argsort(group[mesh.polygon], kind="stable")
 
     polygon, point = np.repeat(mesh.polygon[order], 3), mesh.triangles[order].ravel()
@@ -50,7 +48,17 @@ def face_surfaces(scene: Scene, leaves: Leaves) -> Surfaces:
     records = surface_records(SurfaceKind.PLANAR, material[polygon], *counts)
     records["normal"], records["fog"] = shapes.planes[polygon, :3], fog[polygon]
     listings[:, 0] = batches.of_triangle[np.argsort(order)[listings[:, 0]]]
-    return Surfaces(records, vertices, batches.indexes.ravel(), model[polygon], listings)
+    return Surfaces(records, vertices, batches.indexes.ravel(), model[polygon], entity[polygon], listings)
+
+
+def _lighting_kinds(scene: Scene) -> I64:
+    """A number for each entity, shared by those with the same keys for a light stage."""
+    kinds: dict[frozenset[tuple[str, str]], int] = {}
+    keys = (
+        frozenset(pair for pair in entity.pairs if pair[0].lower().startswith(("_", "light", "ambient")))
+        for entity in scene.source.entities
+    )
+    return np.array([kinds.setdefault(each, len(kinds)) for each in keys])
 
 
 def _merged(mesh: Mesh, listings: I64, planes: F64, looks: I64) -> I64:

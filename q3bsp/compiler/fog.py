@@ -1,6 +1,5 @@
 """Fog volumes. The engine fogs a surface as a whole, so faces are cut where they enter one."""
 
-import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from q3bsp.compiler.bevels import Hulls
 from q3bsp.compiler.brushes import by_material
+from q3bsp.compiler.placing import model_origins
 from q3bsp.compiler.scene import WORLD, Scene
 from q3bsp.compiler.surfaces import Surfaces
 from q3bsp.geometry.arrays import I64, Records, select
@@ -66,12 +66,8 @@ def with_fog(scene: Scene, surfaces: Surfaces) -> Surfaces:
     brushes, records = fog_brushes(scene), surfaces.records.copy()
     if not len(brushes):
         return surfaces
-    origins = np.zeros((scene.model_count, 3))
-    for entity in scene.entities:
-        if re.fullmatch(r"\*\d{1,9}", entity.get("model")) and int(entity.get("model")[1:]) < len(origins):
-            origins[int(entity.get("model")[1:])] = entity.origin or 0
     uncut = np.flatnonzero((records["kind"] != SurfaceKind.PLANAR) | (surfaces.model != WORLD))
-    middles = surfaces.boxes()[uncut].mean(1) + origins[surfaces.model[uncut]]
+    middles = surfaces.boxes()[uncut].mean(1) + model_origins(scene)[surfaces.model[uncut]]
     for fog, brush in enumerate(brushes):
         records["fog"][uncut[find_leaves(_tree_of(scene, brush), middles) == 1]] = fog
     return replace(surfaces, records=records)

@@ -14,7 +14,7 @@ from q3bsp.geometry.boxes import box_around, enclosing_boxes
 from q3bsp.geometry.kernel import kernel
 from q3bsp.geometry.planes import storable
 from q3bsp.geometry.shapes import Shapes
-from q3bsp.model.level import BRUSH, BRUSH_SIDE, LEAF, MODEL, NODE, SHADER, Level
+from q3bsp.model.level import BRUSH, BRUSH_SIDE, LEAF, MODEL, NODE, SHADER, Level, Provenance
 from q3bsp.model.materials import ContentBit, Material
 from q3bsp.model.tree import BACK, FRONT
 from q3bsp.space.sift import leaves_touched, sift
@@ -61,7 +61,16 @@ def pack_level(scene: Scene, hulls: Hulls, leaves: Leaves, area: I64, surfaces: 
         lightmaps=np.zeros((0, 128, 128, 3), np.uint8),
         light_grid=np.zeros((0, 8), np.uint8),
         pvs=None,
+        provenance=_provenance(surfaces),
     )
+
+
+def _provenance(surfaces: Surfaces) -> Provenance:
+    original = np.full(len(surfaces.records), -1)
+    if surfaces.backdrop:
+        end = np.count_nonzero(surfaces.model == WORLD)
+        original[end - len(surfaces.backdrop.originals) : end] = surfaces.backdrop.originals
+    return Provenance(surfaces.entity, original)
 
 
 def _plane_pairs(forward_planes: F64) -> tuple[F32, I64]:
@@ -122,7 +131,7 @@ def _leaf_lumps(scene: Scene, leaves: Leaves, surfaces: Surfaces) -> tuple[Recor
     records["box"] = scene.box  # For the outside, and for any leaf too thin to have a volume.
     records["box"][leaf] = np.stack([np.floor(boxes[:, 0]), np.ceil(boxes[:, 1])], 1)
     if surfaces.backdrop:  # The engine culls by these boxes, and puts its far plane behind them.
-        leaf, (low, high) = surfaces.backdrop
+        _, leaf, (low, high) = surfaces.backdrop
         records["box"][leaf, 0] = np.minimum(records["box"][leaf, 0], np.floor(low))
         records["box"][leaf, 1] = np.maximum(records["box"][leaf, 1], np.ceil(high))
 

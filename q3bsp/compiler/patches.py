@@ -11,13 +11,14 @@ from q3bsp.geometry.arrays import F64, I64, Bool, distinct_rows, offsets, owners
 from q3bsp.geometry.boxes import enclosing_boxes, grown, overlapping, point_boxes
 from q3bsp.geometry.components import components
 from q3bsp.geometry.shapes import Shapes
-from q3bsp.geometry.tolerances import ON_PLANE
+from q3bsp.geometry.tolerances import ON_PLANE, TOUCH
 from q3bsp.model.level import SurfaceKind
 from q3bsp.space.sift import leaves_touched
 
 _STEPS = 3  # Each piece is bounded by this many boxes each way.
 _MARGIN = 0.5  # Lets a patch that is flush with a wall reach the leaf in front of it.
 _TOUCHING = 1.0
+_FLAT = 0.1
 
 
 def patch_surfaces(scene: Scene, leaves: Leaves) -> Surfaces:
@@ -39,6 +40,7 @@ def _surfaces(scene: Scene, shape: tuple[int, ...], numbers: list[int], leaves: 
     """For patches of one shape, which arrays can handle together."""
     controls = np.reshape([scene.patches[number].controls for number in numbers], (-1, *shape))
     material = np.array([scene.patches[number].material for number in numbers], np.int64)
+    entity = np.array([scene.patches[number].entity for number in numbers], np.int64)
     st = controls[..., 3:]
     st -= whole_repeats(st.min((1, 2)), st.max((1, 2)), scene.source.materials, material)[:, None, None]
     model, has_area = scene.patch_model[numbers], _has_area(controls[..., :3])
@@ -51,8 +53,9 @@ def _surfaces(scene: Scene, shape: tuple[int, ...], numbers: list[int], leaves: 
     records = surface_records(SurfaceKind.PATCH, material[kept], sizes, np.zeros_like(sizes))
     records["patch_rows"], records["patch_columns"], _ = shape
     flat = controls[kept].reshape(-1, 5)
-    vertices = vertex_records(flat[:, :3], flat[:, 3:], _normals(controls[kept, ..., :3]))
-    return Surfaces(records, vertices, np.empty(0, np.int32), model[kept], np.c_[surface, leaf])
+    normals, records["normal"] = _normals(controls[kept, ..., :3])
+    vertices = vertex_records(flat[:, :3], flat[:, 3:], normals.reshape(-1, 3))
+    return Surfaces(records, vertices, np.empty(0, np.int32), model[kept], entity[kept], np.c_[surface, leaf])
 
 
 def _has_area(grids: F64) -> Bool:
@@ -66,13 +69,18 @@ def _has_area(grids: F64) -> Bool:
 
 def _leaves_touched(grids: F64, leaves: Leaves) -> tuple[I64, I64]:
     """A curve lies within the box of its control points, and a short stretch of it has a small box."""
-    count, rows, columns, _ = grids.shape
-    fine = np.einsum("ir,nrjk->nijk", _subdivision(rows), _subdivision(columns) @ grids)
-    pieces = fine.reshape(count, fine.shape[1] // 3, 3, fine.shape[2] // 3, 3, 3)
+    fine = _subdivided(grids)
+    pieces = fine.reshape(len(fine), fine.shape[1] // 3, 3, fine.shape[2] // 3, 3, 3)
     boxes = np.stack([pieces.min((2, 4)), pieces.max((2, 4))], 3)
     volumes = Shapes.of_boxes(grown(boxes.reshape(-1, 2, 3), _MARGIN))
     box, leaf = leaves_touched(leaves.tree, volumes, wanted=leaves.empty)
     return box // (boxes.shape[1] * boxes.shape[2]), leaf
+
+
+def _subdivided(grids: F64) -> F64:
+    _, rows, columns, _ = grids.shape
+    fine: F64 = np.einsum("ir,nrjk->nijk", _subdivision(rows), _subdivision(columns) @ grids)
+    return fine
 
 
 @cache
@@ -86,15 +94,26 @@ def _subdivision(count: int) -> F64:
     return weights.reshape(-1, count)
 
 
-def _normals(grids: F64) -> F64:
-    """By control point. Where a grid pinches to a point, the cells next to it speak for it."""
-    cells = np.cross(grids[:, :-1, 1:] - grids[:, 1:, :-1], grids[:, 1:, 1:] - grids[:, :-1, :-1])
-    sums = np.zeros_like(grids)
+def _normals(grids: F64) -> tuple[F64, F64]:
+    """By control point; and by patch, the normal of one that is flat, or else zero.
+
+    Where a grid pinches to a point, the cells next to it speak for it, or failing that the whole patch.
+    """
+    whole = _unit(_cell_areas(_subdivided(grids)).sum((1, 2)), np.array([0.0, 0.0, 1.0]))
+    is_flat = np.ptp(np.einsum("nrck,nk->nrc", grids, whole), axis=(1, 2)) <= _FLAT
+    cells, sums = _cell_areas(grids[~is_flat]), np.zeros_like(grids)
     for row, column in np.ndindex(2, 2):
-        sums[:, row : row + cells.shape[1], column : column + cells.shape[2]] += cells
-    sums = sums.reshape(-1, 3)
-    lengths = np.linalg.norm(sums, axis=1, keepdims=True)
-    return np.where(lengths > 0, sums / np.maximum(lengths, 1e-30), [0.0, 0.0, 1.0])
+        sums[~is_flat, row : row + cells.shape[1], column : column + cells.shape[2]] += cells
+    return _unit(sums, whole[:, None, None]), whole * is_flat[:, None]
+
+
+def _cell_areas(grids: F64) -> F64:
+    return np.cross(grids[:, :-1, 1:] - grids[:, 1:, :-1], grids[:, 1:, 1:] - grids[:, :-1, :-1])
+
+
+def _unit(vectors: F64, otherwise: F64) -> F64:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.where(lengths > TOUCH, vectors / np.maximum(lengths, TOUCH), otherwise)
 
 
 def _group_boxes(controls: F64, first_control: I64) -> F64:

@@ -65,7 +65,8 @@ def _surfaces(kind: SurfaceKind, mesh: TriangleMesh, prop: I64, scene: Scene, le
         records["normal"] = normals[leader]
     indexes = batches.indexes[is_kept[batches.of_triangle]].ravel()
     listings = np.c_[np.cumsum(is_kept)[batch] - 1, leaf]
-    return Surfaces(records, vertices, indexes, scene.prop_model[prop[leader]], listings)
+    entity = np.array([each.entity for each in scene.props])[prop[leader]]
+    return Surfaces(records, vertices, indexes, scene.prop_model[prop[leader]], entity, listings)
 
 
 def _plane_keys(points: F64, normals: F64, prop: I64) -> I64:

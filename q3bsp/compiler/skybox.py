@@ -8,7 +8,7 @@ from q3bsp.compiler.brushes import by_material
 from q3bsp.compiler.fog import NO_FOG
 from q3bsp.compiler.leaves import Leaves
 from q3bsp.compiler.scene import WORLD, Scene
-from q3bsp.compiler.surfaces import Surfaces
+from q3bsp.compiler.surfaces import Backdrop, Surfaces
 from q3bsp.geometry.arrays import F64, offsets, ranges
 from q3bsp.geometry.boxes import box_around
 from q3bsp.geometry.components import components
@@ -32,7 +32,8 @@ def with_skybox(scene: Scene, leaves: Leaves, surfaces: Surfaces) -> Surfaces:
     in_room = region[leaf] == region[find_leaves(leaves.tree, np.array([entity.origin]))[0]]
     is_sky = by_material(scene.source.materials, lambda material: material.surface_flags & SurfaceBit.SKY)
     is_sky = is_sky[surfaces.records["shader"][surface]]
-    records = surfaces.records[np.unique(surface[in_room & ~is_sky])]
+    originals = np.unique(surface[in_room & ~is_sky])
+    records = surfaces.records[originals]
     sky_leaves = np.unique(leaf[is_sky & ~in_room])
     if not len(records) or not len(sky_leaves):
         return surfaces
@@ -48,8 +49,10 @@ def with_skybox(scene: Scene, leaves: Leaves, surfaces: Surfaces) -> Surfaces:
     backdrop = box_around(vertices["position"].astype(np.float64))
     records["patch_box"], records["fog"] = backdrop * (records["patch_rows"] > 0)[:, None, None], NO_FOG
     listings = np.c_[np.repeat(np.arange(len(records)), len(sky_leaves)), np.tile(sky_leaves, len(records))]
-    copies = Surfaces(records, vertices, indexes, np.full(len(records), WORLD), listings)
-    return replace(Surfaces.join([surfaces, copies]), backdrop=(sky_leaves, backdrop))
+    copies = Surfaces(
+        records, vertices, indexes, np.full(len(records), WORLD), surfaces.entity[originals], listings
+    )
+    return replace(Surfaces.join([surfaces, copies]), backdrop=Backdrop(originals, sky_leaves, backdrop))
 
 
 def _turn(entity: Entity) -> F64:

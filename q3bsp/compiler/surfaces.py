@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,16 +15,23 @@ from q3bsp.model.materials import Material
 _ROUNDING = 1e-6
 
 
+class Backdrop(NamedTuple):
+    """Enlarged copies of surfaces, which follow the others of the world."""
+
+    originals: I64
+    leaves: I64  # They list the copies, though those lie far outside them.
+    box: F64  # Of the copies.
+
+
 @dataclass(frozen=True)
 class Surfaces:
     records: Records  # SURFACE, with a material's number in place of the shader's
     vertices: Records  # VERTEX
     indexes: I32
     model: I64  # By surface.
+    entity: I64  # By surface: the one in the source that it came from.
     listings: I64  # (n, 2) a surface of the world, and a leaf that it touches; pairs may repeat
-    backdrop: tuple[I64, F64] | None = (
-        None  # Leaves that list surfaces far outside them, and the box of those.
-    )
+    backdrop: Backdrop | None = None
 
     def boxes(self) -> F64:
         counts = self.records["vertex_count"]
@@ -51,6 +59,7 @@ class Surfaces:
             np.concatenate([part.vertices for part in parts]),
             np.concatenate([part.indexes for part in parts]),
             model[order],
+            np.concatenate([part.entity for part in parts])[order],
             np.c_[np.argsort(order)[surface], leaf],
         )
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q3bsp.formats.srf_origins import find_makers, find_skybox_parents, positions_of
 from q3bsp.geometry.arrays import F64, I64, Records, distinct_rows
 from q3bsp.geometry.bezier import tessellate
 from q3bsp.model.entities import Entity
@@ -52,7 +51,7 @@ def write_srf(
     sizes = _Sizes(sample_size, min_sample_size)
     world = _lighting(level.entities[0], sizes)
     lighting = _lighting_by_surface(level, source, sizes)
-    parents = find_skybox_parents(level, source) if source else {}
+    parents = level.provenance.original if level.provenance else np.full(len(level.surfaces), -1)
     default = _Lighting(1, 1, sample_size, world.ambient or (0, 0, 0)).lines()
     blocks = [_block("default", [*default, "longestCurve 0"])]
     shaders = level.shaders[level.surfaces["shader"]]
@@ -63,7 +62,7 @@ def write_srf(
     for number, name in enumerate(shaders["name"].tolist()):
         own = lighting[number] if is_lightmapped[number] else lighting[number]._replace(sample_size=0)
         lines = [*_shader_line(name), *(line for line in own.lines() if line not in default)]
-        if number in parents:  # It shares the parent's lightmap, as no light reaches it.
+        if parents[number] >= 0:  # It shares the parent's lightmap, as no light reaches it.
             lines.append(f"parent {parents[number]}")
         if curves[number]:
             lines.append(f"longestCurve {curves[number]:f}")
@@ -97,16 +96,18 @@ def _lighting_by_surface(level: Level, source: SourceMap | None, sizes: _Sizes) 
     for number, (first, count) in enumerate(level.models[["first_surface", "surface_count"]][1:].tolist(), 1):
         entity = by_model.get(f"*{number}", Entity(()))
         lighting[first : first + count] = [_lighting(entity, sizes, casts=0)] * count
-    if source:
-        of_entity = [_lighting(entity, sizes) for entity in source.entities]
-        for prop in source.props:
-            of_entity[prop.entity] = _lighting(
-                source.entities[prop.entity], sizes, world.casts, world.receives
-            )
-        stored = {entity.classname for entity in level.entities}
-        is_merged = np.array([entity.classname not in stored for entity in source.entities])
-        for surface, maker in find_makers(level, source, is_merged & [own != world for own in of_entity]):
-            lighting[surface] = of_entity[maker]
+    if source and level.provenance:
+        props = {prop.entity for prop in source.props}
+        in_world = level.models[0]["surface_count"]
+        of_entity = [
+            _lighting(entity, sizes, world.casts, world.receives)
+            if number in props
+            else _lighting(entity, sizes)
+            for number, entity in enumerate(source.entities)
+        ]
+        for surface, entity_number in enumerate(level.provenance.entity.tolist()):
+            if surface < in_world or entity_number in props:
+                lighting[surface] = of_entity[entity_number]
     return lighting
 
 
@@ -151,7 +152,8 @@ def _normals(controls: F64) -> F64:
 
 
 def _controls(level: Level, patch: Records) -> F64:
-    return positions_of(level, patch).reshape(patch["patch_rows"], patch["patch_columns"], 3)
+    positions = level.vertices["position"][patch["first_vertex"] :][: patch["vertex_count"]]
+    return positions.astype(np.float64).reshape(patch["patch_rows"], patch["patch_columns"], 3)
 
 
 def _longest_curves(level: Level) -> F64:

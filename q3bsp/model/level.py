@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from q3bsp.geometry.arrays import F32, I32, U8, Records
+from q3bsp.geometry.arrays import F32, I32, I64, U8, Records
 from q3bsp.model.entities import Entity
 from q3bsp.model.pvs import Pvs
 from q3bsp.model.tree import Tree
@@ -62,6 +63,13 @@ class SurfaceKind(IntEnum):
     FLARE = 4
 
 
+class Provenance(NamedTuple):
+    """Where each surface came from, which a light stage wants to know."""
+
+    entity: I64  # In the source map, so it may be a group or a misc_model.
+    original: I64  # The surface that it is an enlarged copy of, or -1.
+
+
 @dataclass(frozen=True)
 class Level:
     """Every index in it is in range, and its tree has no cycle: kernels rely on that."""
@@ -83,6 +91,7 @@ class Level:
     lightmaps: U8  # (pages, 128, 128, 3)
     light_grid: U8  # (cells, 8)
     pvs: Pvs | None  # None: every cluster sees every other.
+    provenance: Provenance | None = None  # Known after a compile, and not stored.
 
     @cached_property
     def tree(self) -> Tree:

@@ -130,3 +130,11 @@ def test_faces_in_different_leaves_stay_apart():
     world = compiled([*shell((0, 0, 0), (2000, 256, 256)), *tiles])
     corners = triangles(world.level, surfaces_of_leaf(world.level, world.leaf_at((10, 10, 20))))
     assert corners[(corners[:, :, 2] == 8).all(1), :, 0].max() <= 400
+
+
+def test_a_flat_patch_has_the_normal_of_its_plane_even_where_its_control_points_coincide(tmp_path):
+    corner, a, b = (50, 40, 40), (50, 90, 40), (50, 40, 90)
+    level = patch_world(tmp_path, [[a, corner, b], [corner] * 3, [corner] * 3], arch()).level
+    cap, curve = level.surfaces[level.surfaces["kind"] == SurfaceKind.PATCH]
+    assert np.abs(cap["normal"]).tolist() == [1, 0, 0] and not curve["normal"].any()
+    assert (level.vertices["normal"][cap["first_vertex"] :][:9] == cap["normal"]).all()

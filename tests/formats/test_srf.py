@@ -152,3 +152,9 @@ def test_a_cap_whose_control_points_coincide_is_projected_along_its_plane(compil
     cap = [[(0, 0, 0), corner, corner], [corner] * 3, [(0, 64, 64), corner, corner]]
     world = compiled(room_text(walls=[*ROOM, patch_text(cap, "mine/cap")]))
     assert values(world, "cap", "lightmapAxis") == {"( 1.000000 0.000000 0.000000 )"}
+
+
+def test_faces_of_groups_that_are_lit_differently_are_not_merged(compiled):
+    beside = entity_text("func_group", box_text((32, 0, 0), (64, 32, 32), "mine/own"))
+    world = compiled(room_text(entity_text("func_group", BLOCK, _samplesize=4) + beside))
+    assert sum(each["sampleSize"] == "4" for each in surfaces(world)) == 5
