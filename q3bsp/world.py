@@ -1,14 +1,14 @@
 """World, the public face of a compiled level, and the ways to get one."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from q3bsp.compiler.options import CompileOptions, VisMode, VisOptions
 from q3bsp.errors import InputError
@@ -20,14 +20,14 @@ from q3bsp.model.level import Level
 from q3bsp.model.source import SourceMap
 from q3bsp.model.summary import CompileSummary
 from q3bsp.progress import Progress, Stages, no_progress
+from q3bsp.space.arguments import Point, as_boxes, as_leaves, as_points, paired_points, plain
 from q3bsp.space.contents import LeafBrushes, find_contents
+from q3bsp.space.facets import Facets
 from q3bsp.space.figures import Figures, measure
 from q3bsp.space.locate import find_leaves
 from q3bsp.space.order import LeafList, front_to_back, list_leaves
-
-Point = Sequence[float]
-
-_MAX_COORDINATE = 1e12
+from q3bsp.space.sight_lines import Screens, find_clear
+from q3bsp.space.trace import Obstacles, Trace, trace_boxes
 
 
 class World:
@@ -82,7 +82,7 @@ class World:
     def leaf_at(self, points: ArrayLike) -> Any: ...
     def leaf_at(self, points: ArrayLike) -> Any:
         """The leaf that holds each point. A point on a node's plane is in front of it."""
-        return _plain(self._locate(_as_points(points)))
+        return plain(self._locate(as_points(points)))
 
     @overload
     def cluster_of(self, leaves: int) -> int: ...
@@ -90,7 +90,7 @@ class World:
     def cluster_of(self, leaves: ArrayLike) -> Any: ...
     def cluster_of(self, leaves: ArrayLike) -> Any:
         """Each leaf's row of the PVS, or -1 if the leaf is not empty."""
-        return _plain(self._clusters[self._as_leaves(leaves)])
+        return plain(self._clusters[self._as_leaves(leaves)])
 
     @overload
     def contents_at(self, points: Point) -> Contents: ...
@@ -98,7 +98,7 @@ class World:
     def contents_at(self, points: ArrayLike) -> Any: ...
     def contents_at(self, points: ArrayLike) -> Any:
         """The properties of all world brushes at each point, detail included; integers for many points."""
-        xyz = _as_points(points)
+        xyz = as_points(points)
         contents = find_contents(self._brushes, xyz.reshape(-1, 3), self._locate(xyz).ravel())
         return Contents(contents.item()) if xyz.ndim == 1 else contents.reshape(xyz.shape[:-1])
 
@@ -108,7 +108,7 @@ class World:
     def leaf_sees(self, a: ArrayLike, b: ArrayLike) -> Any: ...
     def leaf_sees(self, a: ArrayLike, b: ArrayLike) -> Any:
         """Whether the PVS lets leaf a see leaf b. A leaf that is not empty neither sees nor is seen."""
-        return _plain(self._sees(self._as_leaves(a), self._as_leaves(b)))
+        return plain(self._sees(self._as_leaves(a), self._as_leaves(b)))
 
     @overload
     def might_see(self, p: Point, q: Point) -> bool: ...
@@ -116,7 +116,54 @@ class World:
     def might_see(self, p: ArrayLike, q: ArrayLike) -> Any: ...
     def might_see(self, p: ArrayLike, q: ArrayLike) -> Any:
         """Whether the PVS lets point p see point q. False is certain, and True may be cautious."""
-        return _plain(self._sees(self._locate(_as_points(p)), self._locate(_as_points(q))))
+        return plain(self._sees(self._locate(as_points(p)), self._locate(as_points(q))))
+
+    @overload
+    def line_of_sight(self, p: Point, q: Point) -> bool: ...
+    @overload
+    def line_of_sight(self, p: ArrayLike, q: ArrayLike) -> Any: ...
+    def line_of_sight(self, p: ArrayLike, q: ArrayLike) -> Any:
+        """Whether an eye at p sees q, past solid leaves and the drawn sides of opaque detail brushes.
+
+        A side blocks only from its front, as it is drawn. Patches, models and doors never block.
+        """
+        shape, (eyes, targets) = paired_points(as_points(p), as_points(q))
+        return plain(find_clear(self.level.tree, self._depth, self._screens, eyes, targets).reshape(shape))
+
+    @overload
+    def trace(
+        self, start: Point, end: Point, mins: Point = ..., maxs: Point = ..., *, mask: Contents = ...
+    ) -> Trace[float, int, bool]: ...
+    @overload
+    def trace(
+        self,
+        start: ArrayLike,
+        end: ArrayLike,
+        mins: ArrayLike = ...,
+        maxs: ArrayLike = ...,
+        *,
+        mask: Contents = ...,
+    ) -> Trace[Any, Any, Any]: ...
+    def trace(
+        self,
+        start: ArrayLike,
+        end: ArrayLike,
+        mins: ArrayLike = (0, 0, 0),
+        maxs: ArrayLike = (0, 0, 0),
+        *,
+        mask: Contents = Contents.COLLIDABLE,
+    ) -> Trace[Any, Any, Any]:
+        """Move a point, or the box from `mins` to `maxs` round it, until it is 0.125 short of an obstacle.
+
+        Obstacles are the world's brushes and patches that have any of the properties in `mask`.
+        """
+        if not isinstance(mask, int | np.integer) or not 0 <= mask < 2 * max(Contents):
+            raise InputError(f"a mask is made of q3bsp.Contents flags; got {mask!r}")
+        shape, (starts, ends, low, high) = paired_points(
+            as_points(start), as_points(end), *as_boxes(mins, maxs)
+        )
+        found = trace_boxes(self._obstacles, starts, ends, low, high, int(mask))
+        return Trace(*(plain(field.reshape(shape + field.shape[1:])) for field in vars(found).values()))
 
     def visible_leaves(self, leaf: int) -> I32:
         """The empty leaves that one leaf may see, itself included, in rising order."""
@@ -135,7 +182,7 @@ class World:
         """The empty leaves in drawing order from one point: all of them, or those that it may see."""
         if order not in ("front_to_back", "back_to_front"):
             raise InputError(f"order must be 'front_to_back' or 'back_to_front'; got {order!r}")
-        xyz = _as_points(eye)
+        xyz = as_points(eye)
         if xyz.ndim != 1:
             raise InputError(f"expected one point; got an array of shape {xyz.shape}")
         leaves = front_to_back(self.level.tree, self._listed, xyz)
@@ -158,6 +205,18 @@ class World:
     def _brushes(self) -> LeafBrushes:
         return LeafBrushes.of(self.level)
 
+    @cached_property
+    def _depth(self) -> int:
+        return int(self._listed.depths.max())
+
+    @cached_property
+    def _screens(self) -> Screens:
+        return Screens.of(self.level, self._brushes)
+
+    @cached_property
+    def _obstacles(self) -> Obstacles:
+        return Obstacles(self.level.tree, self._depth, self._brushes, Facets.of(self.level))
+
     def _locate(self, xyz: F64) -> I32:
         return find_leaves(self.level.tree, xyz.reshape(-1, 3)).reshape(xyz.shape[:-1])
 
@@ -178,12 +237,7 @@ class World:
         return seen
 
     def _as_leaves(self, leaves: ArrayLike) -> Ints:
-        count = len(self.level.leaves)
-        expected = f"leaves are whole numbers from 0 to {count - 1}"
-        numbers = _as_array(leaves, "iu", expected)
-        if (outside := (numbers < 0) | (numbers >= count)).any():
-            raise InputError(f"there is no leaf {numbers[outside][0]}: {expected}")
-        return numbers.astype(np.intp, copy=False)
+        return as_leaves(leaves, len(self.level.leaves))
 
 
 def load(path: StrPath) -> World:
@@ -264,30 +318,3 @@ def _as_folders(assets: StrPath | Iterable[StrPath]) -> list[Path]:
 
 def _available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _as_array(values: ArrayLike, kinds: str, expected: str) -> NDArray[Any]:
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise InputError(f"{expected}; got rows of different lengths") from None
-    if array.size and array.dtype.kind not in kinds:
-        raise InputError(f"{expected}; got {array.item(0)!r} ({array.dtype.name})")
-    return array
-
-
-def _as_points(points: ArrayLike) -> F64:
-    expected = "a point is three numbers, and many are an array of shape (..., 3)"
-    xyz = _as_array(points, "iuf", expected).astype(np.float64, copy=False)
-    if xyz.shape == (0,):
-        return xyz.reshape(0, 3)
-    if xyz.shape[-1:] != (3,):
-        raise InputError(f"{expected}; got shape {xyz.shape}")
-    if xyz.size and not -_MAX_COORDINATE <= xyz.min() <= xyz.max() <= _MAX_COORDINATE:
-        wrong = xyz[~(np.abs(xyz) <= _MAX_COORDINATE)][0]
-        raise InputError(f"coordinates must be finite, and within {_MAX_COORDINATE:g} of 0; got {wrong}")
-    return xyz
-
-
-def _plain(answers: NDArray[Any]) -> Any:
-    return answers if answers.ndim else answers.item()

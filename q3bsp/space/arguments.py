@@ -1,0 +1,98 @@
+"""From what a caller passes to what kernels may trust."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from q3bsp.errors import InputError
+from q3bsp.geometry.arrays import F64, Ints
+
+Point = Sequence[float]
+Shape = tuple[int, ...]
+
+MAX_COORDINATE = 1e12
+
+
+def as_points(points: ArrayLike) -> F64:
+    expected = "a point is three numbers, and many are an array of shape (..., 3)"
+    xyz = _as_array(points, "iuf", expected).astype(np.float64, copy=False)
+    if xyz.shape == (0,):
+        return xyz.reshape(0, 3)
+    if xyz.shape[-1:] != (3,):
+        raise InputError(f"{expected}; got shape {xyz.shape}")
+    if xyz.size and not -MAX_COORDINATE <= xyz.min() <= xyz.max() <= MAX_COORDINATE:
+        wrong = xyz[~(np.abs(xyz) <= MAX_COORDINATE)][0]
+        raise InputError(f"coordinates must be finite, and within {MAX_COORDINATE:g} of 0; got {wrong}")
+    return xyz
+
+
+def as_one_point(point: ArrayLike) -> F64:
+    xyz = as_points(point)
+    if xyz.ndim != 1:
+        raise InputError(f"expected one point; got an array of shape {xyz.shape}")
+    return xyz
+
+
+def as_boxes(mins: ArrayLike, maxs: ArrayLike) -> tuple[F64, F64]:
+    low, high = as_points(mins), as_points(maxs)
+    common_shape(low.shape[:-1], high.shape[:-1])
+    if (is_inside_out := low > high).any():
+        low, high = (corner[is_inside_out.any(-1)][0].tolist() for corner in np.broadcast_arrays(low, high))
+        raise InputError(f"a box's mins must not be above its maxs; got {low} and {high}")
+    return low, high
+
+
+def as_radii(radius: ArrayLike) -> F64:
+    expected = f"a radius is a number from 0 to {MAX_COORDINATE:g}"
+    radii = _as_array(radius, "iuf", expected).astype(np.float64, copy=False)
+    if (wrong := ~((radii >= 0) & (radii <= MAX_COORDINATE))).any():
+        raise InputError(f"{expected}; got {radii[wrong][0]}")
+    return radii
+
+
+def as_leaves(leaves: ArrayLike, count: int) -> Ints:
+    expected = f"leaves are whole numbers from 0 to {count - 1}"
+    numbers = _as_array(leaves, "iu", expected)
+    if numbers.size and not 0 <= numbers.min() <= numbers.max() < count:
+        raise InputError(f"there is no leaf {numbers[(numbers < 0) | (numbers >= count)][0]}: {expected}")
+    return numbers.astype(np.intp, copy=False)
+
+
+def as_one_leaf(leaf: ArrayLike, count: int) -> int:
+    number = as_leaves(leaf, count)
+    if number.ndim:
+        raise InputError(f"expected one leaf number; got an array of shape {number.shape}")
+    return int(number)
+
+
+def common_shape(*shapes: Shape) -> Shape:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        first, *others = dict.fromkeys(shape for shape in shapes if shape)
+        listed = " and ".join(map(str, others))
+        raise InputError(f"cannot pair {first} places with {listed}: they must broadcast") from None
+
+
+def paired_points(*points: F64) -> tuple[Shape, list[F64]]:
+    """The shape that they broadcast to, and each as (n, 3) in the layout that kernels take."""
+    shape = common_shape(*(each.shape[:-1] for each in points))
+    spread = (each if each.shape[:-1] == shape else np.broadcast_to(each, (*shape, 3)) for each in points)
+    return shape, [np.require(each, np.float64, ["C", "A", "W"]).reshape(-1, 3) for each in spread]
+
+
+def plain(answers: NDArray[Any]) -> Any:
+    """One answer as a Python value, and many as they are."""
+    return answers if answers.ndim else answers.item()
+
+
+def _as_array(values: ArrayLike, kinds: str, expected: str) -> NDArray[Any]:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{expected}; got rows of different lengths") from None
+    if array.size and array.dtype.kind not in kinds:
+        raise InputError(f"{expected}; got {array.item(0)!r} ({array.dtype.name})")
+    return array
