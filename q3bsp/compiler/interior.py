@@ -88,10 +88,7 @@ def find_interior(scene: Scene, hulls: Hulls, open_world: bool, advance: Callabl
             )
         inside, open_world = empty & ~beyond, True
         rooms = _rooms(scene, tree, inside)
-    elif (
-        not seeds
-        and np.ptp(rooms.faces.points, axis=0).max() < np.ptp(scene.box, axis=0).max() / 2 - WORLD_MARGIN
-    ):
+    elif not seeds and _is_a_mere_pocket(rooms, scene):
         _log.warning(
             "%s: only a small closed space is kept; to keep the space round it, use --open-world",
             scene.source.name,
@@ -102,6 +99,11 @@ def find_interior(scene: Scene, hulls: Hulls, open_world: bool, advance: Callabl
 def _ignores_leaks(scene: Scene) -> bool:
     world = scene.source.entities[WORLD]
     return any(any(world.numbers(key, 1) or ()) for key in ("_ignoreleaks", "ignoreleaks"))
+
+
+def _is_a_mere_pocket(rooms: Shapes, scene: Scene) -> bool:
+    map_size = np.ptp(scene.box, axis=0).max() - 2 * WORLD_MARGIN
+    return bool(np.ptp(rooms.faces.points, axis=0).max() < map_size / 4)
 
 
 def _rooms(scene: Scene, tree: Tree, inside: Bool) -> Shapes:

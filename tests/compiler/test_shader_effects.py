@@ -109,5 +109,5 @@ def test_textures_move_by_whole_repeats_unless_they_are_global(build, texture, f
     )
     level = build(map_entity("worldspawn", map_room((320, 0, 0), (352, 32, 32), texture) + sheet)).level
     assert np.unique(level.vertices["st"][level.vertices["position"][:, 2] == 9, 0]) == [patch_s]
-    (floor,) = level.surfaces[level.surfaces["normal"][:, 2] == 1]
+    (floor,) = level.surfaces[(level.surfaces["normal"][:, 2] == 1) & (level.surfaces["index_count"] > 0)]
     assert np.unique(level.vertices["st"][floor["first_vertex"] :][:4, 0]).tolist() == face_s

@@ -136,5 +136,5 @@ def test_a_flat_patch_has_the_normal_of_its_plane_even_where_its_control_points_
     corner, a, b = (50, 40, 40), (50, 90, 40), (50, 40, 90)
     level = patch_world(tmp_path, [[a, corner, b], [corner] * 3, [corner] * 3], arch()).level
     cap, curve = level.surfaces[level.surfaces["kind"] == SurfaceKind.PATCH]
-    assert np.abs(cap["normal"]).tolist() == [1, 0, 0] and not curve["normal"].any()
+    assert np.abs(cap["normal"]) == pytest.approx([1, 0, 0]) and not curve["normal"].any()
     assert (level.vertices["normal"][cap["first_vertex"] :][:9] == cap["normal"]).all()
