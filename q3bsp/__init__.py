@@ -5,9 +5,20 @@ from typing import TYPE_CHECKING
 
 from q3bsp.errors import InputError, LeakError, Q3bspError
 
-__all__ = ["Contents", "InputError", "LeakError", "Q3bspError", "World", "compile_map", "load", "redo_vis"]
+__all__ = [
+    "Contents",
+    "InputError",
+    "LeakError",
+    "PolygonTree",
+    "Q3bspError",
+    "World",
+    "compile_map",
+    "load",
+    "redo_vis",
+]
 
 if TYPE_CHECKING:
+    from q3bsp.geometry.polygon_tree import PolygonTree
     from q3bsp.model.contents import Contents
     from q3bsp.world import World, compile_map, load, redo_vis
 else:
@@ -16,7 +27,8 @@ else:
         """Put off importing numpy, which `q3bsp --help` does not need."""
         if name not in __all__:
             raise AttributeError(f"module 'q3bsp' has no attribute {name!r}")
-        globals()[name] = value = getattr(import_module("q3bsp.world"), name)
+        module = "q3bsp.geometry.polygon_tree" if name == "PolygonTree" else "q3bsp.world"
+        globals()[name] = value = getattr(import_module(module), name)
         return value
 
     def __dir__() -> list[str]:

@@ -59,6 +59,7 @@ class GrowingTree:
     def __init__(self, rules: Rules) -> None:
         self.rules, self.added, self.cuts = rules, 0, 0
         self._pile, self._top, self._node_count = Pile.with_room(16), 0, 1
+        self._most_corners = 0
         self._tables = _Tables(
             np.zeros((1, 4)), np.array([_NEW_NODE], np.int64), *(np.zeros(1, np.int64) for _ in range(4))
         )
@@ -76,7 +77,11 @@ class GrowingTree:
         return tree
 
     def add(self, polygons: Polygons, planes: F64) -> None:
-        """Add convex polygons, which lie on the (n, 4) `planes`."""
+        """Add convex polygons, which lie on the (n, 4) `planes`.
+
+        A batch that takes too many cuts spoils the tree. A single polygon is added whole or not at all.
+        """
+        self._check_cuts(self.cuts + 1 if polygons.total == 1 else 0)
         self._make_room(polygons.total, len(polygons.points))
         pile, first, end = self._pile, self._top, self._top + polygons.total
         pile.start[first : end + 1] = pile.start[first] + polygons.start
@@ -84,19 +89,22 @@ class GrowingTree:
         pile.planes[first:end] = planes
         pile.tags[first:end] = self.added + np.arange(polygons.total)
         self._top, self.added = end, self.added + polygons.total
-        due, most_corners = 0, 2 * int(np.diff(pile.start[: end + 1]).max(initial=0))
+        self._note_sizes(first)
+        due = 0
         while first < end or due:
-            self._make_room(4, 8 * most_corners + 32)
+            self._make_room(6, 8 * self._most_corners + 32)
             top = self._top
             self._top, self._node_count, due = _grow(
                 self._pile, self._tables, self.rules, first, end, top, self._node_count, due
             )
             first, self.cuts = end, self.cuts + (self._top - top) // 2
-            most_corners = max(most_corners, np.diff(self._pile.start[top : self._top + 1]).max(initial=0))
-            if self.cuts > MAX_CUTS:
-                raise InputError(
-                    f"the polygons cross so much that ordering them takes over {MAX_CUTS:,} cuts"
-                )
+            self._note_sizes(top)
+            self._check_cuts(0 if polygons.total == 1 else self.cuts)
+
+    @staticmethod
+    def _check_cuts(cuts: int) -> None:
+        if cuts > MAX_CUTS:
+            raise InputError(f"the polygons cross so much that ordering them takes over {MAX_CUTS:,} cuts")
 
     def grown(self) -> Grown:
         """A copy of the tree as it stands."""
@@ -111,16 +119,17 @@ class GrowingTree:
         )
         return Grown(branches, Polygons(self._pile.points, self._pile.start).take(kept), tags[kept])
 
+    def _note_sizes(self, first: int) -> None:
+        sizes = np.diff(self._pile.start[first : self._top + 1])
+        self._most_corners = int(sizes.max(initial=self._most_corners))
+
     def _make_room(self, polygons: int, points: int) -> None:
         used = self._pile.start[self._top]
-        while self._top + polygons + 2 > len(self._pile.tags) or used + points > len(self._pile.points):
+        while self._top + polygons > len(self._pile.tags) or used + points > len(self._pile.points):
             self._pile = self._pile.doubled()
         rows = max(len(self._pile.tags), self._node_count + 2)
         if rows > len(self._tables.nodes):
-            larger = _Tables(*(np.empty((2 * rows, *old.shape[1:]), old.dtype) for old in self._tables))
-            for new, old in zip(larger, self._tables, strict=True):
-                new[: len(old)] = old
-            self._tables = larger
+            self._tables = _Tables._make(np.resize(old, (2 * rows, *old.shape[1:])) for old in self._tables)
 
 
 @kernel
@@ -129,6 +138,8 @@ def _grow(
 ) -> tuple[int, int, int]:
     """Queue polygons first:end at the root, and work for a while. Returns the last three, updated."""
     nodes, steps = tables.nodes, 0
+    # Cuts are exact. Corners within the tolerance would go to both halves, which could then overlap.
+    rounding = rules.tolerance * 1e-6
     for polygon in range(first, end):
         due = _enqueue(tables, 0, polygon, due)
     while due and steps < _STEPS_PER_CALL:
@@ -152,9 +163,7 @@ def _grow(
                 part = polygon
                 if side == _ACROSS:
                     part = top
-                    top = push_clipped(
-                        pile, top, polygon, flipped(plane) if child else plane, rules.tolerance
-                    )
+                    top = push_clipped(pile, top, polygon, flipped(plane) if child else plane, rounding)
                 if nodes[node, child] == NONE:
                     for column in range(len(_NEW_NODE)):
                         nodes[node_count, column] = _NEW_NODE[column]
