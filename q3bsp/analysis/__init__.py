@@ -1,0 +1,1 @@
+"""Answers about a level's visibility: sight lines, checks and plots."""

@@ -1,0 +1,78 @@
+"""The search for lines between two leaves.
+
+A line starts between the leaves' portals. Its ends then move at random, and a move is kept unless it buries
+more of the line in walls. So a line that clips a corner slides off it, into a gap that no blind ray would hit.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from q3bsp.analysis.layout import Layout
+from q3bsp.analysis.walks import buried_share
+from q3bsp.geometry.arrays import F64, Bool, Ints
+from q3bsp.geometry.polygons import Polygons
+
+DECIMALS = 3  # Ends are rounded before they are judged, so that what is printed is what was tested.
+_SMALLEST_MOVE = 1e-3  # As a share of the way to a corner.
+_DEPTHS = 0.5, 0.1, 0.9, 0.01  # Where an end may lie along its way through its leaf, best first.
+
+
+def random_corners(hulls: Polygons, leaves: Ints, rng: Generator) -> F64:
+    first = hulls.start[leaves]
+    return hulls.points[first + (rng.random(leaves.shape) * (hulls.start[leaves + 1] - first)).astype(int)]
+
+
+def random_points(hulls: Polygons, leaves: Ints, rng: Generator) -> F64:
+    """A point in the hull of each leaf's corners, most often near its rim, where the longest views are."""
+    points = random_corners(hulls, leaves, rng)
+    for power in 1, 2, 6:
+        points += (random_corners(hulls, leaves, rng) - points) * rng.random((*leaves.shape, 1)) ** power
+    return points
+
+
+@dataclass(frozen=True)
+class Search:
+    """Many lines, each on its own way out of the walls."""
+
+    layout: Layout
+    clearance: float
+    leaves: Ints  # (n, 2) Each has a portal.
+    lines: F64  # (n, 2, 3)
+    buried: F64  # (n,)
+
+    @classmethod
+    def between(cls, layout: Layout, leaves: Ints, clearance: float, rng: Generator) -> "Search":
+        return cls.of(layout, leaves, clearance, random_points(layout.openings, leaves, rng))
+
+    @classmethod
+    def of(cls, layout: Layout, leaves: Ints, clearance: float, lines: F64) -> "Search":
+        return cls(layout, clearance, leaves, lines, buried_share(layout, lines, clearance))
+
+    def take(self, which: Ints | Bool) -> "Search":
+        return Search(self.layout, self.clearance, self.leaves[which], self.lines[which], self.buried[which])
+
+    def best(self, count: int) -> "Search":
+        return self.take(np.argsort(self.buried, kind="stable")[:count])
+
+    def improve(self, steps: int, rng: Generator) -> None:
+        """Move the lines in place. One that is clear goes on wandering, and stays clear."""
+        for _ in range(steps):
+            shares = _SMALLEST_MOVE ** (rng.random((len(self.leaves), 2, 1)) ** 1.5)
+            goals = random_corners(self.layout.openings, self.leaves, rng)
+            moved = self.lines + shares * (goals - self.lines)
+            buried = buried_share(self.layout, moved, self.clearance, enough=self.buried)
+            kept = buried <= self.buried
+            self.lines[kept], self.buried[kept] = moved[kept], buried[kept]
+
+    def clear_lines(self) -> Iterator[tuple[Ints, F64]]:
+        """The leaves and lines that are clear, several times over, with ends at other depths in the leaves."""
+        clear = self.take(self.buried == 0)
+        leaves, ends = clear.leaves.ravel(), clear.lines.reshape(-1, 3)
+        outward = ends - clear.lines[:, ::-1].reshape(-1, 3)
+        far, near = (self.layout.room_ahead(leaves, ends, way) for way in (outward, -outward))
+        for depth in _DEPTHS:
+            moved = ends + (depth * (far + near) - near)[:, None] * outward
+            yield clear.leaves, moved.reshape(-1, 2, 3).round(DECIMALS)
