@@ -1,66 +1,77 @@
-// Shades a level that has no light of its own, so that shape, size and distance can be read.
+// Draws all the stages of one material. viewer/looks/composing.py fills in the pragma.
+// One of OPAQUE, BLENDED, TIMES and PLUS is defined.
 
-uniform vec3 eye_in_grid;  // The eye, modulo the period of the grid.
+uniform vec3 eye;
+uniform sampler2D lightmaps;
 
 in vec3 offset;
 in vec3 smooth_normal;
+in vec2 base_st;
+in vec2 lightmap_st;
+in vec4 vertex_color;
 flat in vec4 paint;
-flat in float sky;
 flat in float sink;
 
-out vec4 pixel;
+layout(location = 0, index = 0) out vec4 pixel;
+#ifdef BLENDED
+layout(location = 0, index = 1) out vec4 kept;  // The share of what is behind.
+#endif
 
-// Linear light on a surface that faces +X, +Y, +Z (the columns), and -X, -Y, -Z. Any two that can
-// meet at an edge differ in brightness and in warmth.
-const mat3 LIGHT_POSITIVE = mat3(0.62, 0.60, 0.58,  0.31, 0.32, 0.37,  0.98, 0.95, 0.88);
-const mat3 LIGHT_NEGATIVE = mat3(0.80, 0.73, 0.62,  0.42, 0.43, 0.48,  0.24, 0.22, 0.22);
-const vec3 HEADLIGHT = vec3(0.44, 0.40, 0.34);
-const float HEADLIGHT_RANGE = 320.0;  // Where it has fallen to a half.
-const vec3 HAZE = vec3(0.045, 0.06, 0.095);
-const float HAZE_RANGE = 1800.0;
-const float GRID_CELL = 64.0;
-
-vec3 sky_color(vec3 direction) {
-    vec3 overhead = direction.z > 0.0 ? vec3(0.27, 0.47, 0.78) : vec3(0.24, 0.28, 0.36);
-    return mix(vec3(0.80, 0.85, 0.90), overhead, sqrt(abs(direction.z)));
+vec3 facing() {
+    vec3 face_normal = cross(dFdx(offset), dFdy(offset));
+    return normalize(dot(smooth_normal, smooth_normal) > 0.01 ? smooth_normal : face_normal);
 }
 
-vec3 light(vec3 normal, vec3 direction, float range) {
-    float reach = range / HEADLIGHT_RANGE;
-    float facing = 0.25 + 0.75 * abs(dot(normal, direction));
-    vec3 share = normal * abs(normal);
-    return LIGHT_POSITIVE * max(share, 0.0) + LIGHT_NEGATIVE * max(-share, 0.0)
-        + HEADLIGHT * facing / (1.0 + reach * reach);
+#include "depth.glsl"
+#include "sky.glsl"
+#include "unlit.glsl"
+#include "waves.glsl"
+
+vec2 reflected() {
+    vec3 ray = reflect(normalize(offset), facing());
+    return 0.5 + vec2(0.5, -0.5) * ray.yz;
 }
 
-// How much of this pixel the grid's lines cover, from 0 to 1.
-float grid(vec3 normal) {
-    vec3 cell = (offset + eye_in_grid) / GRID_CELL;
-    vec3 footprint = fwidth(cell) + 1e-6;
-    const float HALF_WIDTH = 0.5 / GRID_CELL;
-    vec3 gap = abs(fract(cell + 0.5) - 0.5);
-    vec3 covered = (min(gap + footprint, HALF_WIDTH) - max(gap - footprint, -HALF_WIDTH)) / (2.0 * footprint);
-    vec3 lines = max(covered, 0.0) * clamp(2.0 - 4.0 * footprint, 0.0, 1.0);
-    // No lines across the axis that the surface faces most. The weights settle ties at 45 degrees.
-    vec3 lean = abs(normal) * vec3(1.02, 1.0, 1.04);
-    lines *= step(lean, max(lean.yzx, lean.zxy));
-    return max(lines.x, max(lines.y, lines.z));
+vec2 turbulent(vec2 st, vec4 wave) {
+    vec3 point = offset + eye;
+    return st + wave.y * sin(TURN * (vec2(point.x + point.z, point.y) / 1024.0 + phase(wave, 0.0)));
+}
+
+vec2 rotated(vec2 st, float degrees_a_second) {
+    float angle = -TURN * fract(degrees_a_second * seconds / 360.0);
+    return 0.5 + mat2(cos(angle), sin(angle), -sin(angle), cos(angle)) * (st - 0.5);
+}
+
+vec2 stretched(vec2 st, float size) {
+    return 0.5 + (st - 0.5) / (size == 0.0 ? 1.0 : size);
+}
+
+// A stage on a known colour.
+void onto(vec3 stage_plus, vec3 stage_times, inout vec3 color) {
+    color = clamp(stage_plus + stage_times * color, 0.0, 1.0);
+}
+
+// A stage on `plus + times * behind`.
+void over(vec3 stage_plus, vec3 stage_times, inout vec3 plus, inout vec3 times) {
+    onto(stage_plus, stage_times, plus);
+    times *= stage_times;
 }
 
 void main() {
-    float range = length(offset);
-    vec3 direction = offset / range;
-    vec3 face_normal = cross(dFdx(offset), dFdy(offset));
-    vec3 normal = normalize(dot(smooth_normal, smooth_normal) > 0.01 ? smooth_normal : face_normal);
+    vec3 plus = vec3(0.0), times = vec3(1.0), c_plus, c_times;
+    vec4 c;  // A stage's own colour.
+    vec2 st;
+    bool has_depth = false, is_hole = false;
+#pragma stages
+    if (is_hole) discard;  // Last, since sampling needs the neighbouring pixels.
 
-    // Squares and square roots are near enough to the sRGB curve, and cheap without a GPU.
-    vec3 lit = paint.rgb * paint.rgb * light(normal, direction, range) * (1.0 - 0.28 * grid(normal));
-    lit /= 1.0 + 0.4 * max(lit - 0.6, 0.0);  // So that white keeps its shape.
-    lit = mix(lit, HAZE, 0.6 * range / (range + HAZE_RANGE));
-    pixel = vec4(sky > 0.5 ? sky_color(direction) : sqrt(lit), paint.a);
-
-#ifdef LOG_DEPTH
-    // Precise to a millionth of any depth from 2^-8 to 2^24, at the cost of the early depth test.
-    gl_FragDepth = (8.0 - log2(max(gl_FragCoord.w - sink, 1e-7))) / 32.0;
+#ifdef TIMES
+    pixel = vec4(0.5 * times, 1.0);  // The blender doubles it.
+#else
+    pixel = vec4(plus, 1.0);
 #endif
+#ifdef BLENDED
+    kept = vec4(times, 1.0);
+#endif
+    write_depth(sink);
 }

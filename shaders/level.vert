@@ -1,36 +1,43 @@
-// Projects the level's vertices, as offsets from the eye.
+// Projects the level's vertices, as offsets from the eye. viewer/looks/composing.py fills in the pragma.
 
-uniform vec3 eye;
-uniform mat3 projection;  // Offset to (x, y, depth).
-uniform float pixel_size;  // At a depth of 1.
+#include "projection.glsl"
+#include "waves.glsl"
 
 in vec3 position;
 in vec3 normal;
+in vec4 coordinates;  // In the texture, and in the atlas of lightmaps.
+in vec4 light;
 in vec4 color;
-in float is_sky;
 in float layer;  // Where surfaces share a plane, the lowest layer shows.
 
 out vec3 offset;
 out vec3 smooth_normal;
+out vec2 base_st;
+out vec2 lightmap_st;
+out vec4 vertex_color;
 flat out vec4 paint;
-flat out float sky;
 flat out float sink;  // To subtract from 1 / depth.
 
-const float NEAR = 4.0;  // Depth is clamped there, not clipped. There is no far plane.
 const float LAYER_PIXELS = 1.0 / 64.0;  // Four times the step to which a GPU snaps a vertex.
 const float DEPTH_STEP = 1.0 / (NEAR * 16777216.0);  // Of 1 / depth, in a 24-bit buffer.
 
+// How many waves of this length lie between the origin and a point. The game takes 0 for a hundredth.
+float travelled(vec3 point, float wavelength) {
+    return (point.x + point.y + point.z) / (wavelength == 0.0 ? 0.01 : wavelength);
+}
+
 void main() {
-    offset = position - eye;
+    vec3 moved = vec3(0.0);
+#pragma deform
+    offset = position - eye + moved;
     smooth_normal = normal;
+    base_st = coordinates.xy;
+    lightmap_st = coordinates.zw;
+    vertex_color = light;
     paint = color;
-    sky = is_sky;
 
     // Lowers the whole plane by the same share of a pixel, without moving it on the screen.
     float eye_height = max(abs(dot(normal, offset)), 1.0);
     sink = layer * LAYER_PIXELS * pixel_size / eye_height;
-
-    vec3 view = projection * offset;
-    float z = view.z - 2.0 * NEAR * (1.0 - view.z * (sink + 3.0 * layer * DEPTH_STEP));
-    gl_Position = vec4(view.xy, z, view.z);
+    gl_Position = project(offset, sink + 3.0 * layer * DEPTH_STEP);
 }

@@ -1,4 +1,4 @@
-"""The FILE of a command: a level, or a map to compile in memory."""
+"""The FILE of a command: a level, loose or in an archive, or a map to compile in memory."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,13 +8,26 @@ from q3bsp.cli.progress import shown_progress
 from q3bsp.files import is_map
 
 if TYPE_CHECKING:
+    from q3bsp.formats.assets import Assets
     from q3bsp.world import World
 
 
 def open_file(file: Path, assets: Sequence[Path] = ()) -> "World":
-    from q3bsp.world import compile_map, load
+    from q3bsp.formats.packed_levels import archive_of, read_packed_level
+    from q3bsp.world import World, compile_map, load
 
+    if archive_of(file):
+        return World(read_packed_level(file)[0])
     if not is_map(file):
         return load(file)
     with shown_progress() as progress:
         return compile_map(file, assets=assets, progress=progress)
+
+
+def open_for_drawing(file: Path, assets: Sequence[Path]) -> tuple["World", "Assets"]:
+    from q3bsp.viewer.source import open_level
+
+    if not is_map(file):
+        return open_level(file, assets)
+    with shown_progress() as progress:
+        return open_level(file, assets, progress)

@@ -8,10 +8,12 @@ import click
 
 from q3bsp.cli import options
 from q3bsp.cli.arguments import check_output, parse_numbers, parse_size
-from q3bsp.cli.opening import open_file
+from q3bsp.cli.opening import open_file, open_for_drawing
 from q3bsp.cli.terminal import reporting, show
 from q3bsp.errors import InputError
 from q3bsp.files import write_file
+
+_painter = click.option("--painter", is_flag=True, help="Draw back to front, with no depth test.")
 
 
 @click.command()
@@ -33,6 +35,7 @@ def view(file: Path, assets: tuple[Path, ...]) -> None:
 @click.option("--angles", metavar="PITCH,YAW", help="In degrees. 0,0 is along +X; pitch looks down.")
 @click.option("--size", default="1280x720", show_default=True, metavar="WxH", help="In pixels.")
 @click.option("--no-pvs", is_flag=True, help="Cull by the frustum alone.")
+@_painter
 @options.assets
 @options.as_json
 def render(
@@ -42,6 +45,7 @@ def render(
     angles: str | None,
     size: str,
     no_pvs: bool,
+    painter: bool,
     assets: tuple[Path, ...],
     as_json: bool,
 ) -> None:
@@ -53,14 +57,17 @@ def render(
         check_output(output, file)
         if output.suffix.lower() != ".png":
             raise InputError(f"{output}: the picture is a PNG, so its name must end in .png")
-        world = open_file(file, assets)
+        world, game_data = open_for_drawing(file, assets)
         from q3bsp.viewer.camera import Camera, start_camera
         from q3bsp.viewer.offscreen import render_image
 
         camera = Camera((position[0], position[1], position[2])) if position else start_camera(world.level)
         if direction:
             camera = Camera(camera.position, *direction)
-        image, stats = render_image(world, camera, pixels, use_pvs=not no_pvs)
+        with game_data:
+            image, stats = render_image(
+                world, camera, pixels, assets=game_data, use_pvs=not no_pvs, painter=painter
+            )
         image.save(png := BytesIO(), "PNG")
         write_file(output, png.getvalue())
         text = (

@@ -50,7 +50,7 @@ def build_cull_tree(level: Level, mesh: Mesh) -> CullTree:
     cells, surfaces = cells[drawn], surfaces[drawn]
 
     homes = np.full(len(level.surfaces), NO_CELL, np.int64)
-    _find_homes(parent, cells, surfaces, homes)
+    _find_homes(parent, *np.zeros((2, len(parent)), np.int64), cells, surfaces, homes)
     housed = np.flatnonzero(homes != NO_CELL)
     lists = *_by_cell(cells, surfaces, len(members)), *_by_cell(homes[housed], housed, len(members))
     return CullTree(planes, children, parent, cluster, ~members, boxes, *lists)
@@ -95,13 +95,22 @@ def _by_cell(cells: I64, items: I64, count: int) -> tuple[I64, I64]:
 
 
 @kernel
-def _find_homes(parent: I64, cells: I64, surfaces: I64, homes: I64) -> None:
-    """Raise the home of each surfaces[i] until it holds cells[i]."""
+def _find_homes(parent: I64, depth: I64, jump: I64, cells: I64, surfaces: I64, homes: I64) -> None:
+    """Raise the home of each surfaces[i] until it holds cells[i]. `depth` and `jump` start as zeros.
+
+    Each cell can jump to one ancestor, so placed that any climb takes a logarithmic number of steps.
+    """
+    for cell in range(1, len(parent)):
+        up = parent[cell]
+        depth[cell] = depth[up] + 1
+        doubles = depth[up] - depth[jump[up]] == depth[jump[up]] - depth[jump[jump[up]]]
+        jump[cell] = jump[jump[up]] if doubles else up
     for i in range(len(cells)):
-        cell, home = cells[i], homes[surfaces[i]]
-        while home != NO_CELL and home != cell:
-            if home > cell:  # The later of two cells cannot hold the other.
-                home = parent[home]
-            else:
-                cell = parent[cell]
-        homes[surfaces[i]] = cell
+        home = homes[surfaces[i]]
+        # Cells are numbered breadth first, so the later one is at least as deep.
+        high, low = (cells[i], cells[i]) if home == NO_CELL else (min(home, cells[i]), max(home, cells[i]))
+        while depth[low] > depth[high]:
+            low = jump[low] if depth[jump[low]] >= depth[high] else parent[low]
+        while low != high:
+            low, high = (jump[low], jump[high]) if jump[low] != jump[high] else (parent[low], parent[high])
+        homes[surfaces[i]] = low

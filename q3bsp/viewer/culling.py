@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q3bsp.geometry.arrays import F64, I64, U32, Bool
+from q3bsp.geometry.arrays import F64, I64, Bool
 from q3bsp.geometry.kernel import helper, kernel
 from q3bsp.geometry.vectors import Vector, height, plane_at
 from q3bsp.model.level import Level
@@ -15,13 +15,14 @@ from q3bsp.viewer.mesh import Mesh
 
 
 class DrawList(NamedTuple):
-    """Its arrays hold until the next frame is culled."""
-
     leaves: I64  # Those that passed both the PVS and the frustum, front to back.
-    opaque: I64  # Surfaces, front to back.
-    blended: I64  # Surfaces, back to front.
-    indexes: U32  # The triangles of `opaque`, then those of `blended`.
-    opaque_indexes: int
+    opaque: I64  # Surfaces, decals too, front to back.
+    see_through: I64  # Surfaces, roughly back to front: it takes cuts to be strict.
+    triangles: int
+
+    @property
+    def surfaces(self) -> I64:
+        return np.append(self.opaque, self.see_through)
 
 
 class Culler:
@@ -37,7 +38,8 @@ class Culler:
         self._stack, self._visited = np.empty((2, len(tree.parent)), np.int64)
         self._touched = np.empty(len(mesh.boxes), np.bool_)
         self._surfaces = np.empty(len(mesh.boxes), np.int64)
-        self._indexes = np.empty(len(mesh.indexes), np.uint32)
+        self._lit_for: int | None = None
+        self._triangles = np.diff(mesh.first_index) // 3
 
     def cull(self, camera: Camera, aspect: float, cluster: int) -> DrawList:
         """What is in the frustum and in the PVS of `cluster`. Cluster -1 sees everything.
@@ -45,27 +47,20 @@ class Culler:
         Two surfaces come in the same order whichever others pass, so the PVS cannot change the picture.
         """
         tree, mesh = self._tree, self._mesh
-        row = self._all_clusters if cluster < 0 or self._pvs is None else self._pvs.row(cluster)
+        if cluster != self._lit_for:
+            row = self._all_clusters if cluster < 0 or self._pvs is None else self._pvs.row(cluster)
+            _light_cells(tree.cluster, tree.parent, row, self._lit)
+            self._lit_for = cluster
         x, y, z = map(float, camera.position)
         frustum = camera.frustum(aspect)
-        _light_cells(tree.cluster, tree.parent, row, self._lit)
         cells = self._visited[: _walk(tree, self._lit, (x, y, z), frustum, self._stack, self._visited)]
         self._touched.fill(False)
         surfaces = self._surfaces[: _gather(tree, cells, mesh.boxes, frustum, self._touched, self._surfaces)]
 
-        is_blended = mesh.blended[surfaces]
-        opaque, blended = surfaces[~is_blended], surfaces[is_blended]
-        blended = blended[_back_to_front(mesh.boxes[blended] - (x, y, z))]
-        middle = _copy_triangles(opaque, mesh.first_index, mesh.indexes, self._indexes)
-        end = middle + _copy_triangles(blended, mesh.first_index, mesh.indexes, self._indexes[middle:])
+        see_through = mesh.see_through[surfaces]
         leaves = tree.leaf[cells[tree.cluster[cells] >= 0]]
-        return DrawList(leaves, opaque, blended, self._indexes[:end], middle)
-
-
-def _back_to_front(boxes: F64) -> I64:
-    """Order boxes round the origin by their nearest points: the tree cannot order those in one leaf."""
-    gaps = np.maximum(np.maximum(boxes[:, 0], -boxes[:, 1]), 0)
-    return np.argsort(np.einsum("ij,ij->i", gaps, gaps), kind="stable")[::-1]
+        triangles = int(self._triangles[surfaces].sum())
+        return DrawList(leaves, surfaces[~see_through], surfaces[see_through][::-1], triangles)
 
 
 @kernel
@@ -123,14 +118,3 @@ def _in_view(boxes: F64, i: int, frustum: F64) -> bool:
         if reach < frustum[side, 3]:
             return False
     return True
-
-
-@kernel
-def _copy_triangles(surfaces: I64, first_index: I64, indexes: U32, out: U32) -> int:
-    count = 0
-    for surface in surfaces:
-        source, target = indexes[first_index[surface] : first_index[surface + 1]], out[count:]
-        for i in range(len(source)):  # Indexed from 0, so that it compiles to vector moves.
-            target[i] = source[i]
-        count += len(source)
-    return count

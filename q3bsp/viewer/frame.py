@@ -8,6 +8,7 @@ import numpy as np
 
 from q3bsp.geometry.arrays import I64
 from q3bsp.viewer.camera import Camera
+from q3bsp.viewer.programs import set_uniforms
 
 GRID_PERIOD = 512.0  # The pattern in unlit.glsl repeats at this distance.
 
@@ -31,15 +32,13 @@ class Frame:
     framebuffer: moderngl.Framebuffer  # Twice the target's size when smoothing.
     camera: Camera
     leaves: I64  # Those drawn, front to back.
-    surfaces: I64  # Those drawn: the opaque ones front to back, then the see-through ones.
+    surfaces: I64  # Those drawn: the opaque ones front to back, then the see-through ones back to front.
     defines: tuple[str, ...]  # For `load_program`, so that depth.glsl matches the level's depth.
     _draw_triangles: Callable[[moderngl.Program], None]
 
     def aim(self, program: moderngl.Program) -> None:
         """Set the uniforms of projection.glsl."""
-        for name, value in view_uniforms(self.camera, *self.framebuffer.viewport[2:]).items():
-            if (uniform := program.get(name, None)) is not None:
-                uniform.write(value)
+        set_uniforms(program, view_uniforms(self.camera, *self.framebuffer.viewport[2:]))
 
     def draw_with(self, program: moderngl.Program) -> None:
         """Aim `program`, and draw the triangles of `surfaces` with it, in order, in the caller's GL state.

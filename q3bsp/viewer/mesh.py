@@ -5,18 +5,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from q3bsp.errors import InputError
-from q3bsp.geometry.arrays import F32, F64, I64, U8, U32, Bool, Records, offsets, owners, ranges
+from q3bsp.geometry.arrays import F32, F64, I64, U32, Bool, Records, offsets, owners, ranges
 from q3bsp.geometry.bezier import tessellate
 from q3bsp.model.level import Level, SurfaceKind
-from q3bsp.model.materials import SurfaceBit
 from q3bsp.viewer.layers import find_layers
-from q3bsp.viewer.palette import OPAQUE, shader_color
+from q3bsp.viewer.looks.choosing import HIDDEN, Materials, load_materials
+from q3bsp.viewer.looks.light import overbright
 
 GPU_VERTEX = np.dtype(
-    [("position", "f4", 3), ("normal", "f4", 3), ("color", "u1", 4), ("is_sky", "f4"), ("layer", "f4")]
+    [
+        ("position", "f4", 3),
+        ("normal", "f4", 3),
+        ("coordinates", "f4", 4),  # In the texture, and in the atlas of lightmaps.
+        ("light", "u1", 4),
+        ("color", "u1", 4),
+        ("layer", "f4"),
+    ]
 )
+GPU_LAYOUT = "3f 3f 4f 4f1 4f1 f"
 PATCH_STEPS = 6  # The same for all patches, so that no crack opens between two.
 MAX_VERTICES = 20_000_000
+_LIFTED_LAYER = -4
 _FARTHEST = 1e9  # Stands in for the coordinates that are not finite.
 
 
@@ -28,29 +37,39 @@ class Mesh:
     indexes: U32  # Into `vertices`; triangles are clockwise.
     first_index: I64  # (surfaces + 1,)
     boxes: F64  # (surfaces, 2, 3)
-    blended: Bool  # (surfaces,)
-    in_submodel: Bool  # (surfaces,) so that the level lists it in no leaf
+    material: I64  # (surfaces,)
+    blended: Bool  # (surfaces,) and likewise below: see Look
+    see_through: Bool
+    deformed: Bool
+    in_submodel: Bool  # So that the level lists it in no leaf.
 
 
-def build_mesh(level: Level) -> Mesh:
-    """Cut patches into triangles, move submodels to their entities, and give every vertex its colour."""
-    surfaces = level.surfaces
+def build_mesh(level: Level, materials: Materials | None = None) -> Mesh:
+    """Cut patches into triangles, move submodels to their entities, and give every vertex its light."""
+    materials = materials or load_materials(level)
+    material, light = materials.of_surface, materials.light
     shown, in_submodel, origins = _place_models(level)
-    flags = level.shaders["surface_flags"][surfaces["shader"]]
-    shown &= (flags & SurfaceBit.NODRAW == 0) & (surfaces["kind"] != SurfaceKind.FLARE)
-    points, first_vertex, indexes, first_index = _triangulate(level, shown)
+    points, first_vertex, indexes, first_index = _triangulate(level, shown & (material != HIDDEN))
     owner = owners(first_vertex)
 
     vertices = np.empty(len(points), GPU_VERTEX)
-    vertices["position"] = points[:, :3] + origins[owner]
-    vertices["normal"] = points[:, 3:]
-    colors = _shader_colors(level)[surfaces["shader"]]
-    vertices["color"] = colors[owner]
-    vertices["is_sky"] = flags[owner] & SurfaceBit.SKY != 0
+    position, normal, st, lightmap_st, color = np.split(points, [3, 6, 8, 10], axis=1)
+    vertices["position"], vertices["normal"] = position + origins[owner], normal
+    vertices["coordinates"] = np.hstack([st, light.in_atlas(lightmap_st, owner)])
+    vertices["light"], vertices["color"] = color.round(), materials.paint[owner]
+    if not light.is_lit:
+        vertices["light"][:, :3] = 255
+
+    # The last row is for HIDDEN.
+    traits = [(look.blended, look.see_through, look.lifted, look.reach) for look in materials.looks]
+    blended, see_through, lifted, reach = np.array([*traits, (0, 0, 0, 0)], np.float64)[material].T
     boxes = _boxes(vertices["position"], first_vertex)
-    blended = colors[:, 3] < OPAQUE
-    vertices["layer"] = _layers(surfaces, vertices["position"], first_vertex, boxes, blended)[owner]
-    return Mesh(vertices, indexes, first_index, boxes, blended, in_submodel)
+    layers = _layers(level.surfaces, vertices["position"], first_vertex, boxes, blended + lifted > 0)
+    vertices["layer"] = np.where(lifted, _LIFTED_LAYER, layers)[owner]
+    boxes += reach[:, None, None] * [[-1], [1]]
+    return Mesh(
+        vertices, indexes, first_index, boxes, material, blended > 0, see_through > 0, reach > 0, in_submodel
+    )
 
 
 def _place_models(level: Level) -> tuple[Bool, Bool, F64]:
@@ -68,7 +87,7 @@ def _place_models(level: Level) -> tuple[Bool, Bool, F64]:
 
 
 def _triangulate(level: Level, shown: Bool) -> tuple[F32, I64, U32, I64]:
-    """(n, 6) positions and normals, and indexes into them, each with its offsets by surface."""
+    """(n, 14) positions, normals, both st and colours, and indexes into them, each with offsets by surface."""
     surfaces = level.surfaces
     is_patch = shown & (surfaces["kind"] == SurfaceKind.PATCH)
     is_plain = shown & ~is_patch & (surfaces["index_count"] > 0)
@@ -82,27 +101,22 @@ def _triangulate(level: Level, shown: Bool) -> tuple[F32, I64, U32, I64]:
             f"the level has {first_vertex[-1]:,} vertices to draw; the limit is {MAX_VERTICES:,}"
         )
 
-    stored = np.hstack([level.vertices["position"], level.vertices["normal"]])
+    color = level.vertices["color"]
+    fields = [level.vertices[name] for name in ("position", "normal", "st", "lightmap_st")]
+    stored = np.hstack([*fields, overbright(color[:, :3]), color[:, 3:]])
+    width = stored.shape[1]
     stored = np.nan_to_num(stored).clip(-_FARTHEST, _FARTHEST)
-    points, indexes = np.empty((first_vertex[-1], 6), np.float32), np.empty(first_index[-1], np.int64)
+    points, indexes = np.empty((first_vertex[-1], width), np.float32), np.empty(first_index[-1], np.int64)
     plain = surfaces[is_plain]
     points[is_plain[owners(first_vertex)]] = stored[ranges(plain["first_vertex"], plain["vertex_count"])]
     indexes[is_plain[owners(first_index)]] = level.indexes[ranges(plain["first_index"], plain["index_count"])]
     for i in np.flatnonzero(is_patch):
         controls = stored[surfaces["first_vertex"][i] :][: surfaces["vertex_count"][i]]
-        grid, triangles = tessellate(controls.reshape(*grids[i], 6), PATCH_STEPS)
-        points[first_vertex[i] : first_vertex[i + 1]] = grid.reshape(-1, 6)
+        grid, triangles = tessellate(controls.reshape(*grids[i], width), PATCH_STEPS)
+        points[first_vertex[i] : first_vertex[i + 1]] = grid.reshape(-1, width)
         indexes[first_index[i] : first_index[i + 1]] = triangles.ravel()
     indexes += np.repeat(first_vertex[:-1], index_counts)
     return points, first_vertex, indexes.astype(np.uint32), first_index
-
-
-def _shader_colors(level: Level) -> U8:
-    colors = [
-        shader_color(name.partition(b"\0")[0].decode("latin-1"), contents, flags)
-        for name, flags, contents in level.shaders.tolist()
-    ]
-    return np.array(colors, np.uint8).reshape(-1, 4)
 
 
 def _boxes(positions: F32, first_vertex: I64) -> F64:

@@ -1,23 +1,37 @@
 """The slow part of opening a level. It needs no OpenGL, so any thread can do it."""
 
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from q3bsp.formats.assets import Assets
 from q3bsp.viewer.culling import Culler
+from q3bsp.viewer.fragments import Fragments
+from q3bsp.viewer.looks.choosing import Materials, load_materials
 from q3bsp.viewer.mesh import Mesh, build_mesh
 from q3bsp.world import World
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """For one Renderer."""
+    """For one Renderer at a time."""
 
     world: World
+    materials: Materials
     mesh: Mesh
     culler: Culler
+    see_through: Fragments
+
+    @cached_property
+    def everything(self) -> Fragments:
+        """For painter's mode, and made when that is first used."""
+        return Fragments(self.world.level, self.mesh, np.ones_like(self.mesh.see_through))
 
 
 def prepare(world: World, assets: Assets | None = None) -> Prepared:
-    """Reads all that it needs from `assets`, which may then be closed."""
-    mesh = build_mesh(world.level)
-    return Prepared(world, mesh, Culler(world.level, mesh))
+    """Reads all that it needs from `assets`, which may then be closed. With none, colours are flat."""
+    level = world.level
+    materials = load_materials(level, assets)
+    mesh = build_mesh(level, materials)
+    return Prepared(world, materials, mesh, Culler(level, mesh), Fragments(level, mesh, mesh.see_through))

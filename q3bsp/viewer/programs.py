@@ -7,13 +7,15 @@ from typing import Any
 
 import moderngl
 
+GLSL_VERSION = "#version 330 core\n"
+
 # Leaves the target's alpha at 1, or a desktop might show through the window.
 BLEND_OVER: Any = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ZERO, moderngl.ONE
 
 
 def load_program(context: moderngl.Context, name: str, *defines: str) -> moderngl.Program:
     """Link NAME.vert and NAME.frag, with these macros defined in both."""
-    header = "#version 330 core\n" + "".join(f"#define {define}\n" for define in defines)
+    header = GLSL_VERSION + "".join(f"#define {define}\n" for define in defines)
     vertex, fragment = (header + read_glsl(f"{name}.{stage}") for stage in ("vert", "frag"))
     return context.program(vertex_shader=vertex, fragment_shader=fragment)
 
@@ -23,6 +25,13 @@ def read_glsl(file: str) -> str:
     """The text of a file, with each line `#include "FILE"` replaced by that file's."""
     text = files("q3bsp.shaders").joinpath(file).read_text("utf-8")
     return re.sub(r'(?m)^#include "(.+)"$', lambda line: read_glsl(line[1]), text)
+
+
+def set_uniforms(program: moderngl.Program, values: dict[str, bytes]) -> None:
+    """Those that the program does not use are skipped."""
+    for name, value in values.items():
+        if (uniform := program.get(name, None)) is not None:
+            uniform.write(value)
 
 
 class Blitter:

@@ -5,14 +5,18 @@ from collections.abc import Callable
 import moderngl
 import numpy as np
 
+from q3bsp.geometry.arrays import Records
 from q3bsp.model.contents import Contents
+from q3bsp.viewer.batches import Batch, Batcher
 from q3bsp.viewer.camera import Camera
 from q3bsp.viewer.culling import DrawList
 from q3bsp.viewer.frame import Frame as Frame
 from q3bsp.viewer.frame import FrameStats as FrameStats
 from q3bsp.viewer.frame import view_uniforms
+from q3bsp.viewer.looks.gpu import GpuMaterials
+from q3bsp.viewer.mesh import GPU_LAYOUT, GPU_VERTEX
 from q3bsp.viewer.prepared import Prepared, prepare
-from q3bsp.viewer.programs import BLEND_OVER, Blitter, load_program
+from q3bsp.viewer.programs import Blitter
 from q3bsp.world import World
 
 BACKGROUND = (0.09, 0.11, 0.15)
@@ -22,22 +26,20 @@ _GL_DEPTH_CLAMP = 0x864F
 
 
 class Renderer:
-    """Keeps one level's vertices on the GPU. A frame sends only its draw list, in two draw calls."""
+    """Keeps one level on the GPU. A frame sends only indexes, with a draw call for each material in view."""
 
     def __init__(self, context: moderngl.Context, level: Prepared | World, *, smooth: bool = True) -> None:
         """If `smooth`, each pixel is the mean of four samples. A bare World is prepared with no assets."""
-        prepared = level if isinstance(level, Prepared) else prepare(level)
-        world, mesh, self._culler = prepared.world, prepared.mesh, prepared.culler
-        self._context, self._world, self._smooth = context, world, smooth
+        self._context, self._smooth = context, smooth
+        self._level = prepared = level if isinstance(level, Prepared) else prepare(level)
+        mesh = prepared.mesh
         positions = mesh.vertices["position"]
         is_large = len(positions) > 0 and np.linalg.norm(np.ptp(positions, axis=0)) > _LOG_DEPTH_SIZE
         self.defines = ("LOG_DEPTH",) if is_large else ()
-        self._program = load_program(context, "level", *self.defines)
-        # OpenGL has no empty buffers.
-        self._vertices = vertices = context.buffer(mesh.vertices.tobytes() or bytes(mesh.vertices.itemsize))
-        self._indexes = context.buffer(reserve=max(mesh.indexes.nbytes, 4), dynamic=True)
-        layout = (vertices, "3f 3f 4f1 f f", "position", "normal", "color", "is_sky", "layer")
-        self._triangles = context.vertex_array(self._program, [layout], self._indexes)
+        self._materials = GpuMaterials(context, prepared.materials, self.defines)
+        self._surfaces = Batcher(mesh.material, mesh.first_index, mesh.indexes)
+        self._geometry = _Geometry(context, mesh.vertices, prepared.see_through.vertices)
+        self._painter_geometry: _Geometry | None = None
         self._blitter = Blitter(context)
         self._canvas = _Canvas(context, (1, 1))
 
@@ -52,51 +54,71 @@ class Renderer:
         seconds: float = 0.0,
         overlay: Callable[[Frame], None] | None = None,
     ) -> FrameStats:
-        """Fill `target`, which has 24 bits of depth. The PVS and frustum are `frozen`'s, if given."""
+        """Fill `target`, which has 24 bits of depth, with the level as it is at the time `seconds`.
+
+        The PVS and the frustum are `frozen`'s, if given. `painter` draws back to front with no depth test.
+        `overlay` is called last, while the level's colour and depth are bound.
+        """
         width, height = target.viewport[2:]
-        leaf = int(self._world.leaf_at(camera.position))
-        cluster = self._world.level.leaves["cluster"][self._world.leaf_at((frozen or camera).position)]
+        world, culler, viewer = self._level.world, self._level.culler, frozen or camera
+        leaf = world.leaf_at(viewer.position)
         # Inside detail too, since the faces that it buries are not there to hide anything.
-        if Contents.OCCLUDER in self._world.contents_at((frozen or camera).position):
-            cluster = -1
-        frame = self._culler.cull(frozen or camera, width / height, int(cluster) if use_pvs else -1)
+        sees_all = not use_pvs or Contents.OCCLUDER in world.contents_at(viewer.position)
+        drawn = culler.cull(
+            viewer, width / height, -1 if sees_all else int(world.level.leaves["cluster"][leaf])
+        )
 
         canvas = self._double_canvas(width, height) if self._smooth else None
         framebuffer = canvas.framebuffer if canvas else target
         framebuffer.use()
         framebuffer.clear(*BACKGROUND, 1.0)
-        for name, value in view_uniforms(camera, *framebuffer.viewport[2:]).items():
-            self._program[name].write(value)
-        self._submit(frame, framebuffer)
+        self._context.enable_direct(_GL_DEPTH_CLAMP)  # No near plane, which would cut holes in close walls.
+        geometry, batch = self._back_to_front(camera, drawn) if painter else self._by_material(camera, drawn)
+        geometry.send(batch)
+        uniforms = view_uniforms(camera, *framebuffer.viewport[2:])
+        calls = self._materials.draw(batch.runs, geometry.triangles, uniforms, seconds, painter=painter)
         if overlay:
-
-            def again(program: moderngl.Program) -> None:
-                layout = (self._vertices, "3f 3f 8x f", "position", "normal", "layer")
-                triangles = self._context.vertex_array(program, [layout], self._indexes, skip_errors=True)
-                triangles.render(vertices=len(frame.indexes))
-                triangles.release()
-
-            surfaces = np.append(frame.opaque, frame.blended)
-            overlay(Frame(framebuffer, camera, frame.leaves, surfaces, self.defines, again))
+            self._call_overlay(overlay, framebuffer, camera, drawn)
         if canvas:
             target.use()
             self._context.enable_only(moderngl.NOTHING)
             self._blitter.draw(canvas.color)
-        culler = self._culler
+        if frozen:
+            leaf = world.leaf_at(camera.position)
         return FrameStats(
-            leaf, len(frame.leaves), culler.leaves_total, len(frame.indexes) // 3, culler.triangles_total
+            leaf, len(drawn.leaves), culler.leaves_total, drawn.triangles, culler.triangles_total, calls
         )
 
     def release(self) -> None:
-        for part in (
-            self._triangles,
-            self._program,
-            self._vertices,
-            self._indexes,
-            self._blitter,
-            self._canvas,
-        ):
-            part.release()
+        for part in (self._materials, self._geometry, self._painter_geometry, self._blitter, self._canvas):
+            if part:
+                part.release()
+
+    def _by_material(self, camera: Camera, drawn: DrawList) -> tuple["_Geometry", Batch]:
+        batch = self._surfaces.by_material(drawn.opaque)
+        if len(drawn.see_through):
+            batch = batch.then(self._level.see_through.back_to_front(camera.position, drawn.see_through))
+        return self._geometry, batch
+
+    def _back_to_front(self, camera: Camera, drawn: DrawList) -> tuple["_Geometry", Batch]:
+        fragments = self._level.everything
+        if self._painter_geometry is None:
+            self._painter_geometry = _Geometry(self._context, self._level.mesh.vertices, fragments.vertices)
+        return self._painter_geometry, fragments.back_to_front(camera.position, drawn.surfaces)
+
+    def _call_overlay(
+        self,
+        overlay: Callable[[Frame], None],
+        framebuffer: moderngl.Framebuffer,
+        camera: Camera,
+        drawn: DrawList,
+    ) -> None:
+        def draw_again(program: moderngl.Program) -> None:
+            batch = self._surfaces.in_order(drawn.surfaces)
+            self._geometry.send(batch)
+            self._geometry.triangles(program).render(vertices=len(batch.indexes))
+
+        overlay(Frame(framebuffer, camera, drawn.leaves, drawn.surfaces, self.defines, draw_again))
 
     def _double_canvas(self, width: int, height: int) -> "_Canvas | None":
         """Not multisampling, which with LOG_DEPTH would take an edge's depth from outside its triangle."""
@@ -108,24 +130,39 @@ class Renderer:
             self._canvas = _Canvas(self._context, size)
         return self._canvas
 
-    def _submit(self, frame: DrawList, framebuffer: moderngl.Framebuffer) -> None:
-        context = self._context
-        self._indexes.orphan()  # So as not to wait for the last frame.
-        self._indexes.write(frame.indexes)
-        context.front_face = "cw"
-        context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
-        context.enable_direct(_GL_DEPTH_CLAMP)  # No near plane, which would cut holes in close walls.
-        self._triangles.render(vertices=frame.opaque_indexes)
-        context.enable(moderngl.BLEND)
-        context.blend_func = BLEND_OVER
-        framebuffer.depth_mask = False
-        self._triangles.render(vertices=len(frame.indexes) - frame.opaque_indexes, first=frame.opaque_indexes)
-        framebuffer.depth_mask = True
-
 
 def largest_side(context: moderngl.Context) -> int:
     """In pixels, of a picture that this OpenGL can draw."""
     return int(min(context.info["GL_MAX_TEXTURE_SIZE"], context.info["GL_MAX_RENDERBUFFER_SIZE"]))
+
+
+class _Geometry:
+    """Vertices that stay on the GPU, and the indexes of one frame."""
+
+    def __init__(self, context: moderngl.Context, *vertices: Records) -> None:
+        self._context = context
+        # OpenGL has no empty buffers.
+        self._vertices = context.buffer(
+            b"".join(each.tobytes() for each in vertices) or bytes(GPU_VERTEX.itemsize)
+        )
+        self._indexes = context.buffer(reserve=4, dynamic=True)
+        self._arrays: dict[moderngl.Program, moderngl.VertexArray] = {}
+
+    def send(self, batch: Batch) -> None:
+        self._indexes.orphan(max(batch.indexes.nbytes, 4))  # So as not to wait for the last frame.
+        self._indexes.write(batch.indexes)
+
+    def triangles(self, program: moderngl.Program) -> moderngl.VertexArray:
+        if program not in self._arrays:
+            layout = self._vertices, GPU_LAYOUT, *(GPU_VERTEX.names or ())
+            self._arrays[program] = self._context.vertex_array(
+                program, [layout], self._indexes, skip_errors=True
+            )
+        return self._arrays[program]
+
+    def release(self) -> None:
+        for resource in (*self._arrays.values(), self._vertices, self._indexes):
+            resource.release()
 
 
 class _Canvas:
