@@ -10,8 +10,11 @@ from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from q3bsp.errors import InputError
 from q3bsp.formats.json_entities import read_entities
+from q3bsp.formats.json_objects import as_json
+from q3bsp.formats.json_outlines import read_outlines
 from q3bsp.formats.json_text import JsonMistakeError, convert, load_json, member_path, suggestion
 from q3bsp.formats.materials import MaterialLibrary, color_material
+from q3bsp.formats.plan_brushes import plan_brushes
 from q3bsp.formats.point_hull import hull_planes
 from q3bsp.formats.texture_axes import classic_matrices
 from q3bsp.geometry.arrays import F64, I64, offsets
@@ -19,7 +22,7 @@ from q3bsp.geometry.halfspaces import volumes_behind
 from q3bsp.geometry.shapes import box_planes
 from q3bsp.geometry.tolerances import FAR, MAX_COORDINATE, TOUCH
 from q3bsp.model.materials import ContentBit, Material, SurfaceBit
-from q3bsp.model.source import SourceBrushes, SourceMap
+from q3bsp.model.source import OF_OUTLINE, SourceBrushes, SourceMap
 
 VERSION = 1
 DEFAULT_COLOR = "#b4b4b4"
@@ -51,7 +54,8 @@ class _Brush(Struct):
 
 
 class _Document(Struct):
-    brushes: Annotated[list[Any], Meta(min_length=1)]
+    brushes: list[Any] = []
+    outlines: list[Any] = []
     entities: list[Any] = []
     materials: dict[Any, Any] = {}
     version: float = VERSION
@@ -68,28 +72,43 @@ def parse_brushes(data: bytes, name: str, library: MaterialLibrary | None = None
         raise InputError(f"{name}: {mistake}") from None
 
 
+def convert_brushes(document: object, name: str, library: MaterialLibrary | None = None) -> SourceMap:
+    """Read the same structure from Python objects."""
+    try:
+        return _source_map(as_json(document), name, library or MaterialLibrary())
+    except JsonMistakeError as mistake:
+        raise InputError(f"{name}: {mistake}") from None
+
+
 def _source_map(value: object, name: str, library: MaterialLibrary) -> SourceMap:
     # The version comes first: in a newer file, it explains every other mistake.
     if isinstance(value, dict) and value.get("version", VERSION) != VERSION:
         raise JsonMistakeError("$.version", f"expected {VERSION}, the only version that this q3bsp reads")
     document = convert(value, _Document, "$")
+    if not document.brushes and not document.outlines:
+        raise JsonMistakeError("$.brushes", "expected at least one brush, or one outline in $.outlines")
     palette = _Palette(document.materials, library)
     brushes = [convert(item, _Brush, f"$.brushes[{i}]") for i, item in enumerate(document.brushes)]
     brush_material = np.array([palette.number(brush, i) for i, brush in enumerate(brushes)], np.int64)
     shapes = _shapes(brushes)
+    outlines = read_outlines(document.outlines, DEFAULT_COLOR, palette.outline_number)
     entities, places = read_entities(document.entities)
+    made = plan_brushes(outlines) if outlines else []
 
     materials = tuple(palette.materials)
-    planes, first_side = _joined(shapes)
-    material = np.repeat(brush_material, np.diff(first_side))
+    planes, first_side = _joined(shapes + [brush.planes for brush in made])
+    material = np.r_[
+        np.repeat(brush_material, np.diff(first_side)[: len(brushes)]),
+        np.array([side for brush in made for side in brush.materials], np.int64),
+    ]
     texture = classic_matrices(planes[:, :3], np.array([_TEXTURE_PLACEMENT]).repeat(len(planes), axis=0))
     texture /= np.array([library.image_size(used.name) for used in materials])[material, :, None]
     source_brushes = SourceBrushes(
         first_side=first_side,
-        entity=np.zeros(len(brushes), np.int64),
-        number=np.arange(len(brushes)),
-        line=np.zeros(len(brushes), np.int64),
-        detail=np.array([brush.detail is True for brush in brushes]),
+        entity=np.zeros(len(brushes) + len(made), np.int64),
+        number=np.array([*range(len(brushes)), *(brush.outline for brush in made)], np.int64),
+        line=np.array([0] * len(brushes) + [OF_OUTLINE] * len(made), np.int64),
+        detail=np.array([brush.detail is True for brush in brushes] + [False] * len(made)),
         planes=planes,
         material=material,
         texture=texture,
@@ -178,6 +197,17 @@ class _Palette:
                 _with_properties(plain, brush), len(self.materials)
             )
         return self._numbers[key]
+
+    def outline_number(self, text: str, path: str) -> int:
+        """Outlines seal the level, so their sides are opaque, solid and never detail."""
+        if (text,) not in self._numbers:
+            plain = self._named.get(text) or self._look_up(text, path)
+            if plain.see_through:
+                problem = f"expected an opaque material, but {text!r} is see-through: use a brush for that"
+                raise JsonMistakeError(path, problem)
+            sealing = _with_properties(plain, _Brush(collidable=True, detail=False))
+            self._numbers[text,] = self.materials.setdefault(sealing, len(self.materials))
+        return self._numbers[text,]
 
     def _look_up(self, text: str, path: str, *, in_table: bool = False) -> Material:
         if _COLOR.fullmatch(text):

@@ -13,6 +13,8 @@ from q3bsp.model.source import SourceMap
 
 MAX_BYTES = {".map": 256 << 20, ".reg": 256 << 20, ".json": 64 << 20}
 
+OBJECTS_NAME = "<map>"  # Stands for the file in messages about a map that has none.
+
 _NAMES_SHOWN = 3
 _log = logging.getLogger(__name__)
 
@@ -38,7 +40,18 @@ def read_source(path: Path, assets: Sequence[Path] = ()) -> SourceMap:
     return source
 
 
-def _warn_of_missing(path: Path, names: list[str], *, has_assets: bool) -> None:
+def convert_source(document: object, assets: Sequence[Path] = ()) -> SourceMap:
+    """Read the structure of a brushes.json from Python objects."""
+    from q3bsp.formats.brushes_json import convert_brushes
+
+    with Assets(assets) as game_data:
+        library = MaterialLibrary(game_data)
+        source = with_props(convert_brushes(document, OBJECTS_NAME, library), game_data, library)
+        _warn_of_missing(OBJECTS_NAME, library.not_found(), has_assets=bool(assets))
+    return source
+
+
+def _warn_of_missing(path: Path | str, names: list[str], *, has_assets: bool) -> None:
     if names:
         shown = ", ".join(map(repr, names[:_NAMES_SHOWN]))
         more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""

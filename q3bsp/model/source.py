@@ -10,6 +10,12 @@ from q3bsp.model.entities import Entity
 from q3bsp.model.materials import Material
 
 OF_PROP = -1  # The number of a brush that is not in the file: it makes a triangle of a prop solid.
+OF_OUTLINE = -1  # The line of a brush that a floor plan made. Its number is that of its outline.
+
+
+def json_path(line: int, number: int) -> str:
+    """Where a brush of a JSON map, whose line is 0 or OF_OUTLINE, stands in it."""
+    return f"$.outlines[{number}]" if line == OF_OUTLINE else f"$.brushes[{number}]"
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,7 @@ class SourceBrushes:
     first_side: I64  # (n + 1,)
     entity: I64  # (n,) index into SourceMap.entities
     number: I64  # (n,) among the brushes and patches of its entity, as editors count; or OF_PROP
-    line: I64  # (n,) 0 if the format has no lines to tell
+    line: I64  # (n,) 0 if the format has no lines to tell; or OF_OUTLINE
     detail: Bool  # (n,) marked so in the map; a material can make it detail too
     planes: F64  # (sides, 4) unit normals that point out; all zero where a side's points are on one line
     material: I64  # (sides,) index into SourceMap.materials
@@ -107,6 +113,6 @@ class SourceMap:
         """Where a brush or a patch stands in the file."""
         if number == OF_PROP:
             return self.entity_place(entity)
-        if line == 0:
-            return f"{self.name}: $.brushes[{number}]"
+        if line <= 0:
+            return f"{self.name}: {json_path(line, number)}"
         return f"{self.name}: line {line}: entity {entity}, brush {number}"

@@ -113,8 +113,8 @@ def test_comments_and_trailing_commas_leave_strings_alone():
 
 MISTAKES = [
     ([], "$: expected object, got array"),
-    ({}, "$: object missing required field brushes"),
-    ({"brushes": []}, "$.brushes: expected array of length >= 1"),
+    ({}, "$.brushes: expected at least one brush, or one outline"),
+    ({"brushes": []}, "$.brushes: expected at least one brush, or one outline"),
     (level(version=2, future=1), "$.version: expected 1"),
     (level(Entities=[]), "$.Entities: unknown key (did you mean 'entities'?)"),
     (boxed(colour="#fff"), "$.brushes[1].colour: unknown key"),
