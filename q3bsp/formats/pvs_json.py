@@ -1,0 +1,41 @@
+"""The tree and the PVS that go beside an exported glTF. Users keep these files: see docs/export.md."""
+
+import json
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from q3bsp.formats.gltf import UNITS_PER_METRE, y_up
+from q3bsp.geometry.arrays import I32
+from q3bsp.model.level import Level
+
+FORMAT = "q3bsp-pvs"
+VERSION = 1
+
+
+def write_pvs_json(level: Level, leaf_clusters: I32, node_clusters: Mapping[str, Sequence[int]]) -> bytes:
+    """`node_clusters` gives, for each glTF node that may be culled, the clusters in which it lies."""
+    planes, pvs = level.tree.planes, level.pvs
+    planes = np.column_stack([y_up(planes[:, :3]), planes[:, 3] / UNITS_PER_METRE])
+    clusters = pvs.clusters if pvs else int(leaf_clusters.max()) + 1
+    cluster_nodes: list[list[int]] = [[] for _ in range(clusters)]
+    for node, its_clusters in enumerate(node_clusters.values()):
+        for cluster in its_clusters:
+            cluster_nodes[cluster].append(node)
+    rows = pvs and [b64encode(pvs.runs[a:b].tobytes()).decode() for a, b in pairwise(pvs.start.tolist())]
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "units_per_metre": UNITS_PER_METRE,
+        "clusters": clusters,
+        "planes": np.nan_to_num(planes).tolist(),
+        "children": level.tree.children.tolist(),
+        "leaf_clusters": leaf_clusters.tolist(),
+        "rows": rows,
+        "node_names": list(node_clusters),
+        "cluster_nodes": cluster_nodes,
+    }
+    members = (f'"{key}":{json.dumps(value, separators=(",", ":"))}' for key, value in document.items())
+    return ("{\n" + ",\n".join(members) + "\n}\n").encode()
