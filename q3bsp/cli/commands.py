@@ -7,6 +7,7 @@ import click
 from q3bsp.cli.asking import info, pvs
 from q3bsp.cli.building import compile_, vis
 from q3bsp.cli.explaining import check, plot, why
+from q3bsp.cli.exporting import export
 from q3bsp.cli.main import INTERRUPTED
 from q3bsp.cli.showing import render, view
 
@@ -21,7 +22,7 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=[compile_, vis, pvs, why, info, check, plot, view, render],
+    commands=[compile_, vis, pvs, why, info, check, plot, export, view, render],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="q3bsp", message="q3bsp %(version)s")
