@@ -7,12 +7,13 @@ from pathlib import Path
 
 import q3bsp
 from bench.peer import Peer, unpack_sources
+from bench.queries import measure_queries
 from bench.real_maps import measure_real_maps
 from bench.scale import measure_scale
 from bench.startup import measure_startup
 from bench.tables import print_table
 
-_PARTS = "startup", "maps", "scale"
+_PARTS = "startup", "maps", "scale", "queries"
 
 
 def main() -> int:
@@ -46,6 +47,8 @@ def main() -> int:
         )
     if "scale" in args.only:
         targets += measure_scale(work)
+    if "queries" in args.only:
+        targets += measure_queries(game, work)
     print_table("Targets", ["Work", "Target", "Measured", "Met"], (target.row() for target in targets))
     return int(not all(target.met for target in targets))
 

@@ -6,29 +6,48 @@ from typing import TYPE_CHECKING
 from q3bsp.errors import InputError, LeakError, Q3bspError
 
 __all__ = [
+    "AreaPortal",
     "Contents",
+    "Doors",
     "InputError",
+    "LeafVolume",
     "LeakError",
     "PolygonTree",
+    "Portal",
     "Q3bspError",
+    "Trace",
     "World",
     "compile_map",
+    "export_gltf",
     "load",
     "redo_vis",
 ]
 
 if TYPE_CHECKING:
+    from q3bsp.exporting import export_gltf
     from q3bsp.geometry.polygon_tree import PolygonTree
     from q3bsp.model.contents import Contents
+    from q3bsp.space.doors import AreaPortal, Doors
+    from q3bsp.space.trace import Trace
+    from q3bsp.space.volumes import LeafVolume, Portal
     from q3bsp.world import World, compile_map, load, redo_vis
 else:
+    _HOMES = {
+        "AreaPortal": "q3bsp.space.doors",
+        "Contents": "q3bsp.model.contents",
+        "Doors": "q3bsp.space.doors",
+        "LeafVolume": "q3bsp.space.volumes",
+        "PolygonTree": "q3bsp.geometry.polygon_tree",
+        "Portal": "q3bsp.space.volumes",
+        "Trace": "q3bsp.space.trace",
+        "export_gltf": "q3bsp.exporting",
+    }
 
     def __getattr__(name: str) -> object:
         """Put off importing numpy, which `q3bsp --help` does not need."""
         if name not in __all__:
             raise AttributeError(f"module 'q3bsp' has no attribute {name!r}")
-        module = "q3bsp.geometry.polygon_tree" if name == "PolygonTree" else "q3bsp.world"
-        globals()[name] = value = getattr(import_module(module), name)
+        globals()[name] = value = getattr(import_module(_HOMES.get(name, "q3bsp.world")), name)
         return value
 
     def __dir__() -> list[str]:

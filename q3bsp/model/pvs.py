@@ -14,6 +14,7 @@ from q3bsp.geometry.arrays import I64, U8, Bool, Ints, offsets, ranges, select
 
 _LONGEST_RUN = 255
 _BLOCK_BYTES = 1 << 20  # Rows are coded and decoded this much at a time, which bounds the scratch memory.
+_CACHE_BYTES = 1 << 22  # Of decoded rows, kept for single questions.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,33 @@ class Pvs:
         """(clusters,): what `cluster` may see."""
         packed = decode_runs(self.runs[self.start[cluster] : self.start[cluster + 1]])
         return np.unpackbits(packed, count=self.clusters, bitorder="little").view(np.bool_)
+
+    def row_bits(self, cluster: int) -> int:
+        """The row as one integer, whose bit b stands for cluster b."""
+        cache = self._recent_rows
+        if (bits := cache.get(cluster)) is None:
+            if len(cache) * self.row_bytes >= _CACHE_BYTES:
+                cache.clear()  # Unlike picking one to drop, this needs no lock.
+            packed = decode_runs(self.runs[self.start[cluster] : self.start[cluster + 1]])
+            cache[cluster] = bits = int.from_bytes(packed.tobytes(), "little")
+        return bits
+
+    @cached_property
+    def _recent_rows(self) -> dict[int, int]:
+        return {}
+
+    def hearable(self) -> "Pvs":
+        """The wider table in which a cluster has all that its visible clusters see."""
+        rows = np.zeros((self.clusters, -(-self.row_bytes // 8) * 8), np.uint8)
+        done = 0
+        for block in self.packed_blocks():
+            rows[done : done + len(block), : self.row_bytes] = block
+            done += len(block)
+        words = rows.view(np.uint64)
+        heard = words.copy()
+        for cluster in range(self.clusters):
+            heard[cluster] |= np.bitwise_or.reduce(words[self.row(cluster)])
+        return Pvs.from_rows(heard.view(np.uint8))
 
     def packed_rows(self, clusters: Ints) -> U8:
         """(len(clusters), row_bytes): the rows of these clusters, decoded."""

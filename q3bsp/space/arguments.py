@@ -8,11 +8,35 @@ from numpy.typing import ArrayLike, NDArray
 
 from q3bsp.errors import InputError
 from q3bsp.geometry.arrays import F64, Ints
+from q3bsp.geometry.vectors import Vector
 
 Point = Sequence[float]
 Shape = tuple[int, ...]
 
 MAX_COORDINATE = 1e12
+
+_PLAIN_NUMBERS = frozenset([float, int, np.float64, np.float32, np.int64, np.int32])
+
+
+def quick_point(point: Any) -> Vector | None:
+    """One good point, without numpy's overhead. All else gets None, and is left to `as_points`."""
+    if type(point) is np.ndarray and point.shape == (3,):
+        point = point.tolist()
+    if isinstance(point, (tuple, list)) and len(point) == 3:
+        x, y, z = point
+        if type(x) in _PLAIN_NUMBERS and type(y) in _PLAIN_NUMBERS and type(z) in _PLAIN_NUMBERS:
+            most = MAX_COORDINATE
+            if -most <= x <= most and -most <= y <= most and -most <= z <= most:
+                return float(x), float(y), float(z)
+    return None
+
+
+def quick_radius(radius: Any) -> float | None:
+    return float(radius) if type(radius) in _PLAIN_NUMBERS and 0 <= radius <= MAX_COORDINATE else None
+
+
+def quick_leaf(leaf: Any, count: int) -> int | None:
+    return int(leaf) if (type(leaf) is int or isinstance(leaf, np.integer)) and 0 <= leaf < count else None
 
 
 def as_points(points: ArrayLike) -> F64:
@@ -81,6 +105,17 @@ def paired_points(*points: F64) -> tuple[Shape, list[F64]]:
     shape = common_shape(*(each.shape[:-1] for each in points))
     spread = (each if each.shape[:-1] == shape else np.broadcast_to(each, (*shape, 3)) for each in points)
     return shape, [np.require(each, np.float64, ["C", "A", "W"]).reshape(-1, 3) for each in spread]
+
+
+def paired_regions(*regions: tuple[F64, F64, F64]) -> tuple[Shape, list[F64]]:
+    """The shape that they broadcast to, and each one's low corner, high corner and radius as (n, 7)."""
+    shape = common_shape(
+        *(s for low, high, radii in regions for s in (low.shape[:-1], high.shape[:-1], radii.shape))
+    )
+    rows = np.empty((len(regions), *shape, 7))
+    for row, region in zip(rows, regions, strict=True):
+        row[..., :3], row[..., 3:6], row[..., 6] = region
+    return shape, [row.reshape(-1, 7) for row in rows]
 
 
 def plain(answers: NDArray[Any]) -> Any:

@@ -1,0 +1,90 @@
+"""What queries look things up in. Each part is worked out from the level when it is first needed."""
+
+from functools import cached_property
+
+import numpy as np
+
+from q3bsp.geometry.arrays import I32
+from q3bsp.model.level import Level
+from q3bsp.space.area_portals import find_area_portals
+from q3bsp.space.contents import LeafBrushes
+from q3bsp.space.doors import AreaPortal
+from q3bsp.space.facets import Facets
+from q3bsp.space.leaf_table import LeafTable
+from q3bsp.space.order import LeafList, list_leaves
+from q3bsp.space.plain_tree import PlainTree
+from q3bsp.space.sight_lines import Screens
+from q3bsp.space.surfaces import LeafSurfaces
+from q3bsp.space.trace import Obstacles
+from q3bsp.space.volumes import LeafPortals, LeafVolumes
+
+
+class Index:
+    def __init__(self, level: Level) -> None:
+        self.level = level
+
+    @cached_property
+    def listed(self) -> LeafList:
+        return list_leaves(self.level.tree)
+
+    @cached_property
+    def depth(self) -> int:
+        return int(self.listed.depths.max())
+
+    @cached_property
+    def plain_tree(self) -> PlainTree:
+        return PlainTree(self.level.tree)
+
+    @cached_property
+    def longest_normal(self) -> float:
+        """A radius is scaled by this, as a file's normals are only about 1 long."""
+        return float(np.linalg.norm(self.level.tree.planes[:, :3], axis=1).max())
+
+    @cached_property
+    def clusters(self) -> I32:
+        """By leaf. q3map2 writes leaves that hang from no node, yet claim cluster 0: they get -1."""
+        clusters = np.full(len(self.level.leaves), -1, np.int32)
+        clusters[self.listed.leaves] = self.level.leaves["cluster"][self.listed.leaves]
+        return clusters
+
+    @cached_property
+    def areas(self) -> I32:
+        """By leaf. If an empty leaf has none, what the file parts cannot be trusted, and all are area 0."""
+        stated, is_empty = self.level.leaves["area"], self.clusters >= 0
+        return np.where(is_empty, stated if (stated[is_empty] >= 0).all() else 0, -1).astype(np.int32)
+
+    @cached_property
+    def area_portals(self) -> tuple[AreaPortal, ...]:
+        return find_area_portals(self.level, self.areas)
+
+    @cached_property
+    def sight(self) -> LeafTable:
+        return LeafTable(self.clusters, self.level.pvs)
+
+    @cached_property
+    def hearing(self) -> LeafTable:
+        return LeafTable(self.clusters, self.level.pvs.hearable() if self.level.pvs else None)
+
+    @cached_property
+    def brushes(self) -> LeafBrushes:
+        return LeafBrushes.of(self.level)
+
+    @cached_property
+    def screens(self) -> Screens:
+        return Screens.of(self.level, self.brushes)
+
+    @cached_property
+    def obstacles(self) -> Obstacles:
+        return Obstacles(self.level.tree, self.depth, self.brushes, Facets.of(self.level))
+
+    @cached_property
+    def surfaces(self) -> LeafSurfaces:
+        return LeafSurfaces(self.level)
+
+    @cached_property
+    def volumes(self) -> LeafVolumes:
+        return LeafVolumes(self.level, self.listed.spans[:, 2] > 0)
+
+    @cached_property
+    def portals(self) -> LeafPortals:
+        return LeafPortals(self.level, self.clusters >= 0)
