@@ -1,6 +1,7 @@
 """Where the eye is and what it looks at."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,7 @@ _SPAWN_CLASSES = (  # Best first.
     "team_ctf_bluespawn",
     "info_player_race",
 )
+_INTERMISSION = "info_player_intermission"
 _EYE_HEIGHT = 9 + 26  # A player appears 9 above the spawn point, and has eyes 26 above that.
 _LEAVES_TRIED = 32
 # In projected space. The four sides alone would pass a wide box that lies behind the eye.
@@ -65,14 +67,16 @@ class Camera:
 
 def start_camera(level: Level) -> Camera:
     """The view from a spawn point, or if none is in the open, across the largest open space."""
-    for classname in _SPAWN_CLASSES:
+    return next(spawn_cameras(level), None) or _overview(level)
+
+
+def spawn_cameras(level: Level) -> Iterator[Camera]:
+    """The views from the spawn points that are in the open, best first, and then the intermission's."""
+    for classname in (*_SPAWN_CLASSES, _INTERMISSION):
+        eye_height = 0 if classname == _INTERMISSION else _EYE_HEIGHT
         for entity in level.entities:
-            if entity.classname == classname and (camera := _spawn_camera(level, entity, _EYE_HEIGHT)):
-                return camera
-    for entity in level.entities:
-        if entity.classname == "info_player_intermission" and (camera := _spawn_camera(level, entity, 0)):
-            return camera
-    return _overview(level)
+            if entity.classname == classname and (camera := _spawn_camera(level, entity, eye_height)):
+                yield camera
 
 
 def _spawn_camera(level: Level, entity: Entity, eye_height: float) -> Camera | None:
@@ -81,7 +85,7 @@ def _spawn_camera(level: Level, entity: Entity, eye_height: float) -> Camera | N
     (angle,) = entity.numbers("angle", 1) or (0.0,)
     pitch, yaw, _ = entity.numbers("angles", 3) or (0.0, angle, 0.0)
     eyes = np.add(entity.origin, [(0, 0, eye_height), (0, 0, 0)])  # The second is for a low ceiling.
-    eyes = eyes[_in_the_open(level, eyes)]
+    eyes = eyes[in_the_open(level, eyes)]
     return Camera(tuple(eyes[0].tolist()), pitch, yaw) if len(eyes) else None
 
 
@@ -93,7 +97,7 @@ def _overview(level: Level) -> Camera:
     spots = np.array([(0.1, 0.1, 0.7), (0.9, 0.1, 0.7), (0.1, 0.9, 0.7), (0.9, 0.9, 0.7), (0.5, 0.5, 0.5)])
     for leaf in np.argsort(-volumes, kind="stable")[:_LEAVES_TRIED]:
         eyes = boxes[leaf, 0] + spots * sizes[leaf]
-        eyes = eyes[(find_leaves(level.tree, eyes) == leaf) & _in_the_open(level, eyes)]
+        eyes = eyes[(find_leaves(level.tree, eyes) == leaf) & in_the_open(level, eyes)]
         if len(eyes):
             target = _middle_of_surfaces(level, leaf)
             return Camera.looking_at(eyes[np.linalg.norm(eyes - target, axis=1).argmax()], target)
@@ -110,7 +114,7 @@ def _middle_of_surfaces(level: Level, leaf: int) -> F64:
     return middle
 
 
-def _in_the_open(level: Level, points: F64) -> Bool:
+def in_the_open(level: Level, points: F64) -> Bool:
     """Whether each point is in an empty leaf, and in none of the drawn brushes that the leaf lists."""
     leaves = level.leaves[find_leaves(level.tree, points)]
     is_open: Bool = leaves["cluster"] >= 0

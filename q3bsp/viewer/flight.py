@@ -7,7 +7,6 @@ import numpy as np
 from q3bsp.viewer.camera import Camera
 
 SPEED = 320.0  # Units a second, as a player runs.
-FAST_SPEED = 4 * SPEED
 DEGREES_PER_PIXEL = 0.15
 
 

@@ -1,55 +1,95 @@
 """Text on top of the picture. Pillow's own font draws it, so the machine needs no fonts."""
 
+import textwrap
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
+from itertools import accumulate
+from typing import Literal
 
 import moderngl
 from PIL import Image, ImageDraw, ImageFont
 
 from q3bsp.viewer.programs import BLEND_OVER, Blitter
 
-Rows = Sequence[tuple[str, str]]
-"""Lines of a highlighted label and its text."""
+Rows = Sequence[tuple[str, ...]]
+"""Lines of a highlighted label, its text, and perhaps a state."""
 
-_BACKDROP = (14, 17, 24, 190)
-_LABEL = (255, 208, 120)
-_TEXT = (236, 239, 244)
+BACKDROP = (14, 17, 24, 190)
+ALARM = (110, 14, 14, 225)
+_INKS = (255, 208, 120), (236, 239, 244), (130, 235, 160)  # By column.
+_DIM = (140, 146, 158)  # For the state "off".
+_LINE_HEIGHT = 1.35
+_LETTER_WIDTH = 0.55  # Of the font's size, in ordinary text.
+_LONGEST_TEXT = 10_000
 
 
 class Panel:
-    """A box of text in a left-hand corner. It is lettered again only when its text changes."""
+    """A box of text in a corner. It is lettered again only when its text changes."""
 
-    def __init__(self, context: moderngl.Context, *, at_top: bool) -> None:
-        self._context, self._at_top = context, at_top
+    def __init__(
+        self,
+        context: moderngl.Context,
+        corner: Literal["top left", "bottom left", "bottom right"],
+        backdrop: tuple[int, int, int, int] = BACKDROP,
+    ) -> None:
+        self._context, self._corner, self._backdrop = context, corner, backdrop
         self._blitter = Blitter(context)
         self._texture = context.texture((1, 1), 4)
         self._lettered: tuple[Rows, int] | None = None
 
-    def draw(self, target: moderngl.Framebuffer, rows: Rows, font_size: int) -> None:
+    def draw(
+        self, target: moderngl.Framebuffer, rows: Rows, font_size: int, raised: int = 0
+    ) -> tuple[int, int]:
+        """Returns the width and height that it takes. A bottom one is `raised` by some pixels."""
+        if not rows:
+            return 0, 0
         if self._lettered != (rows, font_size):
             self._lettered = rows, font_size
-            image = _letter(rows, font_size).transpose(Image.Transpose.FLIP_TOP_BOTTOM)
+            image = _letter(rows, font_size, self._backdrop).transpose(Image.Transpose.FLIP_TOP_BOTTOM)
             self._texture.release()
             self._texture = self._context.texture(image.size, 4, image.tobytes())
-        whole, margin = target.viewport, font_size // 2
-        bottom = whole[3] - margin - self._texture.height if self._at_top else margin
-        target.viewport = (margin, bottom, self._texture.width, self._texture.height)
+        whole, margin, (width, height) = target.viewport, font_size // 2, self._texture.size
+        left = margin if "left" in self._corner else whole[2] - margin - width
+        bottom = whole[3] - margin - height if "top" in self._corner else margin + raised
+        target.viewport = (left, bottom, width, height)
         self._context.enable_only(moderngl.BLEND)
         self._context.blend_func = BLEND_OVER
         self._blitter.draw(self._texture)
         target.viewport = whole
+        return width + margin, height + margin
 
 
-def _letter(rows: Rows, font_size: int) -> Image.Image:
-    font, padding, line_height = _font(font_size), font_size // 2, round(1.4 * font_size)
-    text_left = 3 * padding + round(max(font.getlength(label) for label, _ in rows))
-    width = text_left + round(max(font.getlength(text) for _, text in rows)) + padding
-    image = Image.new("RGBA", (width, line_height * len(rows) + padding), _BACKDROP)
+def fitting_size(lines: int, height: int) -> int:
+    """The largest font in which so many lines fit."""
+    return int((height / lines - 0.5) / _LINE_HEIGHT)
+
+
+@lru_cache(maxsize=8)
+def paragraph(text: str, font_size: int, width: int, height: int) -> Rows:
+    """Any text as rows that fit so many pixels. Its end is left off if they cannot hold it."""
+    letters = max(int(width / (font_size * _LETTER_WIDTH)) - 6, 16)
+    lines = [
+        piece
+        for line in text[:_LONGEST_TEXT].splitlines()
+        for piece in textwrap.wrap("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), letters)
+    ]
+    most = max(int(height / (font_size * _LINE_HEIGHT)), 2)
+    if len(lines) > most:
+        lines[most - 1 :] = ["... The terminal has the rest."]
+    return [("", line) for line in lines]
+
+
+def _letter(rows: Rows, font_size: int, backdrop: tuple[int, int, int, int]) -> Image.Image:
+    font, padding, line_height = _font(font_size), font_size // 2, round(_LINE_HEIGHT * font_size)
+    widths = (round(max(map(font.getlength, column))) + 2 * padding for column in zip(*rows, strict=True))
+    lefts = list(accumulate(widths, initial=padding))
+    image = Image.new("RGBA", (lefts.pop() - padding, line_height * len(rows) + padding), backdrop)
     pen = ImageDraw.Draw(image)
-    for number, (label, text) in enumerate(rows):
-        top = padding * 3 // 4 + number * line_height
-        pen.text((padding, top), label, _LABEL, font)
-        pen.text((text_left, top), text, _TEXT, font)
+    for number, row in enumerate(rows):
+        for text, left, ink in zip(row, lefts, _INKS, strict=False):
+            pen.text(
+                (left, padding * 3 // 4 + number * line_height), text, _DIM if text == "off" else ink, font
+            )
     return image
 
 

@@ -1,91 +1,128 @@
-"""What happens in the window: its keys, its mouse and its frames."""
+"""What happens in the window: its events and its frames. keys.py says what each key does."""
 
+import logging
 import time
+from pathlib import Path
 
 import moderngl
 import pyglet
-from pyglet.window import BaseWindow, key
+from PIL import Image
+from pyglet.window import BaseWindow
 
-from q3bsp.viewer.camera import start_camera
-from q3bsp.viewer.flight import FAST_SPEED, SPEED, flown, turned
-from q3bsp.viewer.panels import Panel
-from q3bsp.viewer.renderer import FrameStats, Renderer
-from q3bsp.world import World
+from q3bsp.viewer.flight import turned
+from q3bsp.viewer.keys import AXES, BINDINGS, BY_SYMBOL, HURRY, key_list
+from q3bsp.viewer.overlays.drawing import Overlays
+from q3bsp.viewer.panels import ALARM, Panel, fitting_size, paragraph
+from q3bsp.viewer.places import render_arguments
+from q3bsp.viewer.renderer import Renderer
+from q3bsp.viewer.screenshots import save_screenshot
+from q3bsp.viewer.status import StatusLine
+from q3bsp.viewer.visit import Visit
+from q3bsp.viewer.watching import Build, Watcher
 
-KEY_LIST = (
-    ("Mouse", "look"),
-    ("W A S D", "fly"),
-    ("Space, C", "up, down"),
-    ("Shift", "faster"),
-    ("F", "freeze the PVS"),
-    ("P", "PVS off, on"),
-    ("H", "hide, show this list"),
-    ("Esc", "free the mouse, then quit"),
-    ("Click", "take the mouse again"),
-)
-_FONT_SIZE = 15
-_STATUS_INTERVAL = 0.25  # Seconds. Figures that change faster cannot be read.
+_log = logging.getLogger(__name__)
+
+_FONT_SIZE, _SMALLEST_FONT = 15, 8  # At 96 dots to the inch.
+_FOOT_LINES = 5  # Kept free of the key list.
+_MESSAGE_SECONDS = 5.0
 _LONGEST_STEP = 0.25  # Seconds, so that a stall does not throw the camera across the level.
+_EMPTY = (0.09, 0.11, 0.15, 1.0)
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "software")
 
 
 class Viewer:
-    """The state of one window. pyglet calls the `on_` methods."""
+    """One window. pyglet calls the `on_` methods."""
 
-    def __init__(self, window: BaseWindow, context: moderngl.Context, world: World) -> None:
-        self.camera = start_camera(world.level)
-        self.use_pvs = True
-        self.frozen_leaf: int | None = None
+    def __init__(self, window: BaseWindow, context: moderngl.Context, watcher: Watcher | None = None) -> None:
+        self.window: BaseWindow = window
+        self.visit: Visit = Visit()
+        self.error = ""
+        self.message = ""
         self.shows_keys = True
         self.has_mouse = False
-        self.status = ("", "")
 
-        self._window, self._context, self._world = window, context, world
-        has_gpu = not any(name in context.info["GL_RENDERER"].lower() for name in _SOFTWARE_RENDERERS)
-        self._renderer = Renderer(context, world, smooth=has_gpu)
-        self._key_panel, self._status_panel = Panel(context, at_top=True), Panel(context, at_top=False)
+        self._context, self._watcher = context, watcher
+        self._level: tuple[Renderer, Overlays] | None = None
+        self._status = StatusLine()
+        self._key_panel, self._foot_panel = Panel(context, "top left"), Panel(context, "bottom left")
+        self._error_panel = Panel(context, "bottom right", ALARM)
         self._held: set[int] = set()
-        self._frame_seconds: list[float] = []
-        self._status_due = 0.0
-        self._draw_level()  # Loads the kernels now, and not behind a blank window.
-        self._last_step = time.perf_counter()
+        self._message_ends = 0.0
+        self._opened = self._last_step = time.perf_counter()
+
+    def load(self, build: Build) -> None:
+        self.error = build.error
+        if build.prepared is None:
+            return
+        for part in self._level or ():
+            part.release()
+        has_gpu = not any(name in self._context.info["GL_RENDERER"].lower() for name in _SOFTWARE_RENDERERS)
+        self._level = (
+            Renderer(self._context, build.prepared, smooth=has_gpu),
+            Overlays(build.prepared, self.visit.switches, build.trail, build.holes),
+        )
+        self.visit.enter(build.prepared.world, build.trail, build.holes)
 
     def show(self) -> None:
-        self._window.push_handlers(self)
-        self._window.set_visible()
+        self._draw_level()  # Loads the kernels now, and not behind a blank window.
+        self.window.push_handlers(self)
+        self.window.set_visible()
         self._hold_mouse(True)  # A hidden window cannot have it.
 
-    def on_draw(self) -> None:
-        if 0 in self._window.get_framebuffer_size():
-            return  # Minimised.
-        self._fly()
-        started = time.perf_counter()
-        stats = self._draw_level()
-        self._context.finish()  # So that the time is the frame's own, without the wait for the screen.
-        self._frame_seconds.append(time.perf_counter() - started)
-        if started >= self._status_due:
-            self.status = self._pvs_state(stats.leaf), describe_frame(stats, self._frame_seconds)
-            self._frame_seconds, self._status_due = [], started + _STATUS_INTERVAL
+    def foot(self) -> list[tuple[str, str]]:
+        """The rows at the bottom of the window."""
+        rows = []
+        if self.message:
+            rows.append(("", self.message))
+        if self._watcher and (activity := self._watcher.activity):
+            rows.append(("Compiling", activity))
+        if self._level:
+            rows += [*self._level[1].legend, self._status.row]
+        return rows
 
-        font_size = round(_FONT_SIZE * self._window.get_pixel_ratio())
-        self._status_panel.draw(self._context.screen, [self.status], font_size)
-        if self.shows_keys:
-            self._key_panel.draw(self._context.screen, KEY_LIST, font_size)
+    def print_place(self) -> str:
+        return _logged(render_arguments(self.visit.pilot.camera))
+
+    def take_screenshot(self) -> str:
+        self._draw_level()  # Once more, without the text.
+        screen = self._context.screen
+        image = Image.frombytes("RGB", screen.viewport[2:], screen.read(screen.viewport))
+        name = Path(self.window.caption).stem
+        try:
+            path = save_screenshot(image.transpose(Image.Transpose.FLIP_TOP_BOTTOM), Path(), name)
+        except OSError as error:
+            return _logged(f"Cannot save the screenshot in the current folder: {error.strerror}")
+        return _logged(f"Saved {path}")
+
+    def switch_full_screen(self) -> None:
+        had_mouse = self.has_mouse
+        self._hold_mouse(False)  # On X11 this makes a new window, which must take it afresh.
+        self._held.clear()
+        self.window.set_fullscreen(not self.window.fullscreen)
+        self._hold_mouse(had_mouse)
+
+    def switch_key_list(self) -> None:
+        self.shows_keys = not self.shows_keys
+
+    def escape(self) -> None:
+        if self.has_mouse:
+            self._hold_mouse(False)
+        else:
+            pyglet.app.exit()
+
+    def on_draw(self) -> None:
+        if self._watcher and (build := self._watcher.take()):
+            self.load(build)
+        if 0 in self.window.get_framebuffer_size():
+            return  # Minimised.
+        self._move()
+        self._draw_level()
+        self._draw_text()
 
     def on_key_press(self, symbol: int, modifiers: int) -> bool:
         self._held.add(symbol)
-        match symbol:
-            case key.F:
-                here = self._world.leaf_at(self.camera.position)
-                self.frozen_leaf = here if self.frozen_leaf is None else None
-            case key.P:
-                self.use_pvs = not self.use_pvs
-            case key.H:
-                self.shows_keys = not self.shows_keys
-            case key.ESCAPE if self.has_mouse:
-                self._hold_mouse(False)
-            case key.ESCAPE:
-                pyglet.app.exit()
+        if symbol in BY_SYMBOL and (message := BY_SYMBOL[symbol].act(self)):
+            self.message, self._message_ends = message, time.perf_counter() + _MESSAGE_SECONDS
         return True  # Or pyglet would close the window on the first Esc.
 
     def on_key_release(self, symbol: int, modifiers: int) -> None:
@@ -96,7 +133,7 @@ class Viewer:
 
     def on_mouse_motion(self, x: float, y: float, dx: float, dy: float) -> None:
         if self.has_mouse:
-            self.camera = turned(self.camera, dx, dy)
+            self.visit.pilot.camera = turned(self.visit.pilot.camera, dx, dy)
 
     def on_mouse_drag(self, x: float, y: float, dx: float, dy: float, buttons: int, modifiers: int) -> None:
         self.on_mouse_motion(x, y, dx, dy)
@@ -111,39 +148,51 @@ class Viewer:
 
     def on_close(self) -> bool:
         pyglet.app.exit()
-        return True  # The window must outlive its context, so `run_viewer` closes it.
+        return True  # The window must outlive its context, so window.py closes it.
 
     def _hold_mouse(self, hold: bool) -> None:
         self.has_mouse = hold
-        self._window.set_exclusive_mouse(hold)
+        self.window.set_exclusive_mouse(hold)
 
-    def _fly(self) -> None:
+    def _move(self) -> None:
         now, held = time.perf_counter(), self._held
         seconds, self._last_step = min(now - self._last_step, _LONGEST_STEP), now
-        speed = FAST_SPEED if held & {key.LSHIFT, key.RSHIFT} else SPEED
-        pairs = (key.W, key.S), (key.D, key.A), (key.SPACE, key.C)
-        forward, right, up = ((plus in held) - (minus in held) for plus, minus in pairs)
-        self.camera = flown(self.camera, forward, right, up, speed * seconds)
+        forward, right, up = ((plus in held) - (minus in held) for plus, minus in AXES)
+        self.visit.pilot.advance(forward, right, up, not held.isdisjoint(HURRY), seconds)
 
-    def _draw_level(self) -> FrameStats:
-        screen = self._context.screen
-        screen.viewport = screen.scissor = (0, 0, *self._window.get_framebuffer_size())
-        return self._renderer.draw(screen, self.camera, use_pvs=self.use_pvs, frozen_leaf=self.frozen_leaf)
+    def _draw_level(self) -> None:
+        screen, world, switches = self._context.screen, self.visit.world, self.visit.switches
+        screen.viewport = screen.scissor = (0, 0, *self.window.get_framebuffer_size())
+        if self._level is None or world is None:
+            screen.use()
+            screen.clear(*_EMPTY)
+            return
+        (renderer, overlays), started = self._level, time.perf_counter()
+        stats = renderer.draw(
+            screen,
+            self.visit.pilot.camera,
+            use_pvs=switches.use_pvs,
+            frozen=switches.frozen,
+            painter=switches.painter,
+            seconds=started - self._opened,
+            overlay=overlays.draw,
+        )
+        self._context.finish()  # So that the time is the frame's own, without the wait for the screen.
+        self._status.count(world, switches, stats, started, time.perf_counter())
 
-    def _pvs_state(self, leaf: int) -> str:
-        if self._world.level.pvs is None:
-            return "No PVS"
-        if not self.use_pvs:
-            return "PVS off"
-        if self.frozen_leaf is not None:
-            return f"PVS frozen at leaf {self.frozen_leaf}"
-        is_empty = self._world.level.leaves["cluster"][leaf] >= 0
-        return "PVS on" if is_empty else "In a wall or outside: no PVS"
+    def _draw_text(self) -> None:
+        if time.perf_counter() > self._message_ends:
+            self.message = ""
+        screen, (width, height) = self._context.screen, self.window.get_framebuffer_size()
+        size = min(
+            round(_FONT_SIZE * self.window.dpi / 96), fitting_size(len(BINDINGS) + _FOOT_LINES, height)
+        )
+        size = max(size, _SMALLEST_FONT)
+        left, _ = self._key_panel.draw(screen, key_list(self) if self.shows_keys else (), size)
+        _, bottom = self._foot_panel.draw(screen, self.foot(), size)
+        self._error_panel.draw(screen, paragraph(self.error, size, width - left, height // 3), size, bottom)
 
 
-def describe_frame(stats: FrameStats, frame_seconds: list[float]) -> str:
-    return (
-        f"leaf {stats.leaf}   |   leaves {stats.leaves_drawn:,} of {stats.leaves_total:,}   |   "
-        f"triangles {stats.triangles_drawn:,} of {stats.triangles_total:,}   |   "
-        f"{1000 * sum(frame_seconds) / len(frame_seconds):.1f} ms"
-    )
+def _logged(text: str) -> str:
+    _log.info("%s", text)
+    return text

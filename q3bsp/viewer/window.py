@@ -1,24 +1,67 @@
 """Open a window on a level, or say why that cannot be done."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import moderngl
 import pyglet
 
+from q3bsp.files import is_map, read_file
+from q3bsp.formats.assets import Assets
 from q3bsp.viewer.errors import NoDisplayError, NoOpenGLError
+from q3bsp.viewer.places import trail_camera
+from q3bsp.viewer.prepared import prepare
+from q3bsp.viewer.source import LevelAssets, open_level
+from q3bsp.viewer.watching import Build, Watcher
 from q3bsp.world import World
 
-SIZE = (1280, 720)
+if TYPE_CHECKING:
+    from q3bsp.viewer.viewer import Viewer
+
+SIZE = (1280, 720)  # At 96 dots to the inch.
 _FRAME_INTERVAL = 1 / 144  # The shortest; a screen's refresh rate lengthens it.
 
 
-def run_viewer(world: World, title: str) -> None:
-    """Fly through `world` until the user quits. Call it on the main thread."""
+def view_file(file: Path, assets: Sequence[Path] = ()) -> None:
+    """Show a level until the user quits. A map is compiled at each save. Call it on the main thread."""
+    if not is_map(file):
+        world, game_data = open_level(file, assets)
+        with game_data:
+            run_viewer(world, file.name, assets=game_data)
+        return
+    # No save will mend a mistyped file or folder, so these end the program.
+    if not file.is_file():
+        read_file(file, 0)
+    LevelAssets(file, file.stem, assets).close()
+    with Watcher(file, assets) as watcher, _opened(file.name, watcher) as viewer:
+        _run(viewer)
+
+
+def run_viewer(
+    world: World, title: str, *, assets: Assets | None = None, trail: Sequence[Sequence[float]] = ()
+) -> None:
+    """Show `world` until the user quits. A `trail` is drawn, and the camera starts at its first point."""
+    with _opened(title) as viewer:
+        viewer.load(Build(prepare(world, assets), trail=trail))
+        if len(trail):
+            viewer.visit.pilot.go_to(trail_camera(trail))
+        _run(viewer)
+
+
+def _run(viewer: "Viewer") -> None:
+    viewer.show()
+    pyglet.app.run(_FRAME_INTERVAL)
+
+
+@contextmanager
+def _opened(title: str, watcher: Watcher | None = None) -> Iterator["Viewer"]:
     window, context = _open_window(title)
     try:
         from q3bsp.viewer.viewer import Viewer  # Importing pyglet's keys loads OpenGL.
 
-        viewer = Viewer(window, context, world)  # pyglet holds its handlers weakly.
-        viewer.show()
-        pyglet.app.run(_FRAME_INTERVAL)
+        yield Viewer(window, context, watcher)
     finally:
         context.release()
         window.close()
@@ -34,14 +77,16 @@ def _open_window(title: str) -> tuple["pyglet.window.BaseWindow", moderngl.Conte
     except (ImportError, AttributeError) as error:  # The second is how pyglet misses libXrender.
         raise NoOpenGLError(error) from error
     try:
-        get_display()
+        screen = get_display().get_default_screen()
     except Exception as error:  # Each platform has a class of its own for this.
         raise NoDisplayError from error
     try:
         config = Config(  # type: ignore[abstract]
             major_version=3, minor_version=3, forward_compatible=True, double_buffer=True, depth_size=24
         )
-        window = Window(*SIZE, caption=title, resizable=True, visible=False, config=config)
+        scale = min(screen.get_scale(), screen.width / SIZE[0], screen.height / SIZE[1])
+        width, height = (round(side * scale) for side in SIZE)
+        window = Window(width, height, caption=title, resizable=True, visible=False, config=config)
         moderngl.init_context()  # Or moderngl would go on with the last context that it made.
         return window, moderngl.get_context()
     except Exception as error:  # These share no base class.

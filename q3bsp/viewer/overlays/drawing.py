@@ -1,0 +1,186 @@
+"""Every overlay of one level."""
+
+import zlib
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property
+
+import moderngl
+import numpy as np
+
+from q3bsp.errors import Hole
+from q3bsp.geometry.arrays import F64
+from q3bsp.viewer.camera import Camera
+from q3bsp.viewer.frame import Frame
+from q3bsp.viewer.overlays.figures import Figures, box_edges, edges, fans
+from q3bsp.viewer.overlays.inset import Inset
+from q3bsp.viewer.overlays.pen import Pen
+from q3bsp.viewer.overlays.switches import Colouring, Switches
+from q3bsp.viewer.overlays.tints import NEUTRAL, LeafPainter, distinct_colors, heat_colors
+from q3bsp.viewer.prepared import Prepared
+from q3bsp.viewer.programs import BLEND_OVER, load_program
+
+PORTAL = (0.1, 0.9, 1.0)
+LEAF = (0.3, 1.0, 0.3)
+TRAIL = (1.0, 0.1, 0.1)
+HOLE = (1.0, 0.2, 1.0)
+FRUSTUM = (1.0, 0.9, 0.1)
+
+_FRUSTUM_DEPTHS = (32.0, 256.0)  # Where its cross-section is drawn.
+_FRUSTUM_REACH = 4096.0
+_LEAST_AIM = 0.985  # The cosine of 10 degrees.
+
+
+class Overlays:
+    """Give `draw` to the renderer as its `overlay`. What each one needs is built when it is first on."""
+
+    def __init__(
+        self,
+        prepared: Prepared,
+        switches: Switches,
+        trail: Sequence[Sequence[float]] = (),
+        holes: Sequence[Hole] = (),
+    ) -> None:
+        self.switches, self.trail, self.holes = switches, trail, holes
+        self.legend: list[tuple[str, str]] = []  # What the last frame's overlays have to say in words.
+        self._world, self._figures = prepared.world, Figures(prepared)
+        self._built = ExitStack()
+
+    def draw(self, frame: Frame) -> None:
+        self._context, self._defines = frame.framebuffer.ctx, frame.defines
+        self._context.front_face = "cw"
+        switches, self.legend = self.switches, []
+        eye = switches.frozen or frame.camera
+        leaf = self._world.leaf_at(eye.position)
+        if switches.colouring is not Colouring.OFF:
+            self._painter.draw(frame, self._leaf_colors(frame, leaf))
+        if switches.wireframe:
+            self._draw_wireframe(frame)
+        if switches.portals:
+            self._draw_portals(frame, leaf)
+        if switches.leaf:
+            self._draw_leaf(frame, leaf)
+        if switches.entities:
+            self._draw_entities(frame)
+        if switches.trail and len(self.trail):
+            self._draw_trail(frame)
+        if switches.frozen:
+            self._draw_frustum(frame, switches.frozen)
+        if switches.inset:
+            self._inset.draw(frame, eye, self._world.visible_leaves(leaf))
+        self._context.depth_func = "<"
+
+    def release(self) -> None:
+        self._built.close()
+
+    def _leaf_colors(self, frame: Frame, leaf: int) -> F64:
+        clusters = self._figures.clusters
+        match self.switches.colouring:
+            case Colouring.LEAF:
+                colors = distinct_colors(np.arange(len(clusters)))
+            case Colouring.CLUSTER:
+                colors = distinct_colors(clusters)
+                self.legend.append(("Cluster", f"{clusters[leaf]} of {clusters.max() + 1:,}"))
+            case Colouring.ORDER:
+                colors = np.tile(NEUTRAL, (len(clusters), 1))
+                colors[frame.leaves] = heat_colors(np.linspace(0, 1, len(frame.leaves)))
+                self.legend.append(
+                    ("Order", f"blue is the first leaf, and red the last of {len(frame.leaves):,}")
+                )
+            case _:
+                costs = self._figures.costs
+                most = costs[clusters >= 0].max(initial=0)
+                least = costs[clusters >= 0].min(initial=most)
+                colors = heat_colors((costs - least) / max(most - least, 1))
+                self.legend.append(
+                    ("Triangles", f"{costs[leaf]:,} here; blue is {least:,}, and red {most:,}")
+                )
+        colors[clusters < 0] = NEUTRAL
+        return colors
+
+    def _draw_wireframe(self, frame: Frame) -> None:
+        context = self._context
+        context.enable_only(moderngl.BLEND | moderngl.DEPTH_TEST | moderngl.CULL_FACE)
+        context.blend_func, context.wireframe = BLEND_OVER, True
+        frame.framebuffer.depth_mask = False
+        for depth_test, color in (">", (0.0, 0.15, 0.5, 0.8)), ("<=", (1.0, 1.0, 1.0, 1.0)):
+            context.depth_func, self._wire["color"] = depth_test, color
+            frame.draw_with(self._wire)
+        context.wireframe, frame.framebuffer.depth_mask = False, True
+
+    def _draw_portals(self, frame: Frame, leaf: int) -> None:
+        """Those of the leaves drawn, with those of `leaf` filled in."""
+        polygons, _, cells = self._figures.portals
+        shown = polygons.take(np.flatnonzero(np.isin(cells, frame.leaves).any(axis=1)))
+        own = polygons.take(np.flatnonzero((cells == leaf).any(axis=1)))
+        self._pen.fill(frame, fans(own)[0], (*PORTAL, 0.15), hidden=0)
+        self._pen.lines(frame, edges(shown), (*PORTAL, 1), 2, hidden=0)
+        self.legend.append(("Portals", f"{own.total:,} of this leaf, {shown.total:,} of those drawn"))
+
+    def _draw_leaf(self, frame: Frame, leaf: int) -> None:
+        volumes = self._figures.volumes
+        faces = volumes.shapes.take(np.flatnonzero(volumes.leaf == leaf)).faces
+        self._pen.fill(frame, fans(faces)[0], (*LEAF, 0.14), hidden=0.5)
+        self._pen.lines(frame, edges(faces), (*LEAF, 1), 3, hidden=0.35)
+
+    def _draw_entities(self, frame: Frame) -> None:
+        classnames, boxes = self._figures.markers
+        if not classnames:
+            return
+        segments, colors = self._entity_lines
+        self._pen.lines(frame, segments, colors, 2, hidden=0.2)
+        middles = boxes.mean(axis=1)
+        ways = middles - frame.camera.position
+        aim = ways @ frame.camera.axes[2] / np.maximum(np.linalg.norm(ways, axis=1), 1e-9)
+        if aim[best := int(aim.argmax())] > _LEAST_AIM:
+            self.legend.append(
+                ("Entity", "{} at {:.0f} {:.0f} {:.0f}".format(classnames[best], *middles[best]))
+            )
+
+    def _draw_trail(self, frame: Frame) -> None:
+        points = np.array(self.trail, np.float64)
+        self._pen.lines(frame, np.stack([points[:-1], points[1:]], axis=1), (*TRAIL, 1), 4, hidden=0.45)
+        boxes = np.reshape([(hole.mins, hole.maxs) for hole in self.holes], (-1, 2, 3))
+        self._pen.lines(frame, box_edges(boxes), (*HOLE, 1), 3, hidden=0.35)
+
+    def _draw_frustum(self, frame: Frame, frozen: Camera) -> None:
+        width, height = frame.framebuffer.viewport[2:]
+        corners = np.array([(-1, -1, 1), (-1, 1, 1), (1, 1, 1), (1, -1, 1)])
+        ways = corners @ np.linalg.inv(frozen.projection(width / height)).T
+        rays = np.stack([0 * ways, _FRUSTUM_REACH * ways], axis=1)
+        ring = np.stack([ways, np.roll(ways, 1, axis=0)], axis=1)
+        segments = np.concatenate([rays, *(depth * ring for depth in _FRUSTUM_DEPTHS)]) + frozen.position
+        self._pen.lines(frame, segments, (*FRUSTUM, 1), 2, hidden=0.45)
+
+    @cached_property
+    def _entity_lines(self) -> tuple[F64, F64]:
+        classnames, boxes = self._figures.markers
+        colors = distinct_colors(np.array([zlib.crc32(ascii(name).encode()) % 997 for name in classnames]))
+        colors = np.column_stack([colors / colors.max(axis=1, keepdims=True), np.ones(len(colors))])
+        segments = box_edges(boxes)
+        return segments, colors.repeat(segments.shape[1], axis=0)
+
+    @cached_property
+    def _pen(self) -> Pen:
+        pen = Pen(self._context, self._defines)
+        self._built.callback(pen.release)
+        return pen
+
+    @cached_property
+    def _wire(self) -> moderngl.Program:
+        program = load_program(self._context, "surface", *self._defines)
+        self._built.callback(program.release)
+        return program
+
+    @cached_property
+    def _painter(self) -> LeafPainter:
+        level = self._world.level
+        painter = LeafPainter(self._context, self._defines, level.tree, len(level.leaves))
+        self._built.callback(painter.release)
+        return painter
+
+    @cached_property
+    def _inset(self) -> Inset:
+        inset = Inset(self._context, self._figures.volumes, len(self._world.level.leaves))
+        self._built.callback(inset.release)
+        return inset
