@@ -89,7 +89,7 @@ def _pass_back(
     had = gained = unsigned(0)
     for fan in range(len(beams)):  # With a constant, LLVM would unroll this and not vectorise it.
         low, high = _beam(left_start + fan * left_step), _beam(right_start + fan * right_step)
-        new = beams[fan] & _WORD << low & _WORD >> unsigned(_LAST) - high
+        new = beams[fan] & (_WORD << low) & (_WORD >> (unsigned(_LAST) - high))
         had, gained = had | behind[fan], gained | new & ~behind[fan]
         behind[fan] |= new
     return had != 0, gained != 0
