@@ -55,7 +55,9 @@ def export_gltf(world: World, path: StrPath) -> Exported:
     nodes = {clusters: Node(_name(clusters, i), group) for i, (clusters, group) in enumerate(groups.items())}
     culled = {node.name: clusters for clusters, node in nodes.items() if clusters}
     roots = [
-        Node("world", entity=level.entities[0] if level.entities else None, children=list(nodes.values())),
+        Node(
+            "worldspawn", entity=level.entities[0] if level.entities else None, children=list(nodes.values())
+        ),
         Node("entities", children=entities),
     ]
     glb = write_glb(roots, mesh, group[owner], level.shaders)

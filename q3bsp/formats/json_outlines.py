@@ -84,10 +84,10 @@ def _ring(points: F64, path: str) -> F64:
         if np.ptp(points, axis=0).min() < _APART:
             raise JsonMistakeError(path, "no area: expected opposite corners that differ in x and y")
         return rectangle(points.min(0), points.max(0))
-    points = points[np.hypot(*(points - np.roll(points, 1, axis=0)).T) >= _APART]
-    if len(points) < 3:
+    corners: F64 = points[np.hypot(*(points - np.roll(points, 1, axis=0)).T) >= _APART]
+    if len(corners) < 3:
         raise JsonMistakeError(path, "no area: expected three different corners or more")
-    return points
+    return corners
 
 
 def _check_apart(rings: list[F64], paths: list[str]) -> None:

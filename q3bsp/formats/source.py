@@ -36,7 +36,7 @@ def read_source(path: Path, assets: Sequence[Path] = ()) -> SourceMap:
 
             source = parse_brushes(data, str(path), library)
         source = with_props(source, game_data, library)
-        _warn_of_missing(path, library.not_found(), has_assets=bool(assets))
+        _warn_of_missing(path, library.not_found(), has_assets=bool(game_data.folders))
     return source
 
 
@@ -47,7 +47,7 @@ def convert_source(document: object, assets: Sequence[Path] = ()) -> SourceMap:
     with Assets(assets) as game_data:
         library = MaterialLibrary(game_data)
         source = with_props(convert_brushes(document, OBJECTS_NAME, library), game_data, library)
-        _warn_of_missing(OBJECTS_NAME, library.not_found(), has_assets=bool(assets))
+        _warn_of_missing(OBJECTS_NAME, library.not_found(), has_assets=bool(game_data.folders))
     return source
 
 
