@@ -49,9 +49,19 @@ class Index:
 
     @cached_property
     def areas(self) -> I32:
-        """By leaf. If an empty leaf has none, what the file parts cannot be trusted, and all are area 0."""
-        stated, is_empty = self.level.leaves["area"], self.clusters >= 0
-        return np.where(is_empty, stated if (stated[is_empty] >= 0).all() else 0, -1).astype(np.int32)
+        """By leaf. q3map2 may give none to the leaf inside an areaportal: it takes a neighbour's."""
+        is_empty = self.clusters >= 0
+        areas = np.where(is_empty, self.level.leaves["area"].clip(-1), -1).astype(np.int32)
+        lacking = np.flatnonzero(is_empty & (areas < 0)).tolist()
+        neighbours = {leaf: [portal.neighbour for portal in self.portals.of(leaf)] for leaf in lacking}
+        pending = lacking.copy()
+        while pending:
+            leaf = pending.pop()
+            if areas[leaf] < 0 and (area := areas[neighbours[leaf]].max(initial=-1)) >= 0:
+                areas[leaf] = area
+                pending += neighbours[leaf]
+        areas[is_empty & (areas < 0)] = 0  # Sealed off from every area, so the PVS hides them.
+        return areas
 
     @cached_property
     def area_portals(self) -> tuple[AreaPortal, ...]:

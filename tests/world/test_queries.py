@@ -163,6 +163,8 @@ assert "numpy" not in sys.modules
 world, p = q3bsp.load("tiny.bsp"), (-60, 0, 5)
 world.contents_at(p), world.might_see(p, p), world.leaves_from(p), world.figures
 world.leaf_sees(2, [3, 4]), world.visible_leaves(world.leaf_at(p))
+world.might_see(p, p, 32), world.might_hear(p, p), world.box_sees(p, p, p, p), world.surfaces_from(p)
+world.line_of_sight(p, p), world.trace(p, p), world.is_empty(p), world.leaves_in_box(p, p)
 print(*sys.modules)
 """
     modules = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).split()
