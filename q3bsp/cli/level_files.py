@@ -30,7 +30,7 @@ def save_compile(world: World, output: Path, prt: bytes | None, srf: bytes | Non
     text, fields = level_report(world, f"Wrote {', '.join(written.values())}")
     if trail:
         trail_file = written["trail_file"] = str(output.with_suffix(".lin"))
-        write_file(trail_file, write_lin(trail))
+        write_file(trail_file, write_lin([*trail, trail[0]]))  # Closed, which a leak's never is.
         text += f"\nA trail round the areaportal that separates nothing is in {trail_file}: {_HOW_TO_SEE}"
     return Report(text, written | fields)
 
@@ -62,8 +62,11 @@ def trail_on_leak(output: Path, as_json: bool) -> Iterator[None]:
 
 def last_compile_leaked(level: Path) -> bool:
     """Whether the side files are those that a leak leaves."""
-    trail, *others = (level.with_suffix(suffix).is_file() for suffix in (".lin", ".prt", ".srf"))
-    return trail and not any(others)
+    trail, *others = (level.with_suffix(suffix) for suffix in (".lin", ".prt", ".srf"))
+    if not trail.is_file() or any(file.is_file() for file in others):
+        return False
+    points = read_file(trail, MAX_BYTES).splitlines()
+    return points[:1] != points[-1:]
 
 
 def rewrite_pvs(file: Path, output: Path, with_new_pvs: Callable[[World], World]) -> Report:

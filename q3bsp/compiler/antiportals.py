@@ -10,19 +10,23 @@ from q3bsp.geometry.halfspaces import volumes_behind
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.shapes import Shapes
 from q3bsp.model.level import Level
+from q3bsp.model.materials import ContentBit
 from q3bsp.model.tree import Portals, Tree
 from q3bsp.space.sift import sift
 
-_FLUSH = 0.1  # As with cracks between solids, a gap this narrow round an antiportal is closed.
+FLUSH = 0.1  # As with cracks between solids, a gap this narrow round an antiportal is closed.
 _UNCOVERED = np.array([True, False])
 
 
 def antiportal_faces(level: Level, other_names: Collection[str] = ()) -> Shapes:
-    """A .bsp has no flag for them, so they are the world's sides with "antiportal" in the shader's name."""
+    """A .bsp has no flag for them: they are structural sides with "antiportal" in the shader's name."""
     names = (name.decode(errors="surrogateescape") for name in level.shaders["name"])
     is_antiportal = np.array(["antiportal" in name.lower() or name in other_names for name in names])
     world = level.models[0]
     brushes = level.brushes[world["first_brush"] :][: world["brush_count"]]
+    contents = level.shaders["contents"][brushes["shader"]]
+    is_detail = contents & int(ContentBit.DETAIL | ContentBit.TRANSLUCENT) != 0
+    brushes = brushes[~is_detail | (contents & int(ContentBit.STRUCTURAL) != 0)]
     marked = np.r_[0, np.cumsum(is_antiportal[level.brush_sides["shader"]])]
     brushes = brushes[marked[brushes["first_side"] + brushes["side_count"]] > marked[brushes["first_side"]]]
     sides = level.brush_sides[ranges(brushes["first_side"], brushes["side_count"])]
@@ -38,16 +42,16 @@ def without_antiportals(portals: Portals, antiportals: Shapes) -> Portals:
     if not antiportals.total:
         return portals
     shapes = Shapes.flat(portals.polygons, portals.planes)
-    near_portal, near_face = overlapping(shapes.boxes(), grown(antiportals.boxes(), _FLUSH))
+    near_portal, near_face = overlapping(shapes.boxes(), grown(antiportals.boxes(), FLUSH))
     affected = np.unique(near_portal)
     source, pieces = affected, shapes.take(affected)
     for face in np.unique(near_face):
         plane, corners = antiportals.planes[face], antiportals.faces.corners(face)
-        is_off = np.abs(pieces.faces.points @ plane[:3] - plane[3]) > _FLUSH
+        is_off = np.abs(pieces.faces.points @ plane[:3] - plane[3]) > FLUSH
         is_flush = np.bincount(owners(pieces.faces.start), is_off, pieces.total) == 0
         is_flush &= np.isin(source, near_portal[near_face == face])
         flush, others = np.flatnonzero(is_flush), np.flatnonzero(~is_flush)
-        cut, _, rest = sift(fence(corners, plane), pieces.take(flush), wanted=_UNCOVERED, tolerance=_FLUSH)
+        cut, _, rest = sift(fence(corners, plane), pieces.take(flush), wanted=_UNCOVERED, tolerance=FLUSH)
         source, pieces = np.r_[source[others], source[flush[cut]]], Shapes.join([pieces.take(others), rest])
     untouched = np.setdiff1d(np.arange(shapes.total), affected)
     source = np.r_[untouched, source]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q3bsp.compiler.antiportals import fence, without_antiportals
+from q3bsp.compiler.antiportals import FLUSH, fence, without_antiportals
 from q3bsp.compiler.brushes import by_material
 from q3bsp.compiler.doors import MOST_MODELS, Door, find_doors, opener_at
 from q3bsp.compiler.leaves import Leaves, parts_areas
@@ -28,7 +28,6 @@ from q3bsp.space.sift import leaves_touched, sift
 _log = logging.getLogger(__name__)
 
 MOST_AREAS = 256
-_FLUSH = 0.1
 
 
 class Areas(NamedTuple):
@@ -83,7 +82,7 @@ def _acting_sides(scene: Scene) -> I64:
 def _gates(scene: Scene, portals: Portals, acting: I64) -> list[_Gate]:
     faces, gates = scene.brushes.volumes.flat_faces(acting), []
     near_face, near = overlapping(
-        grown(faces.boxes(), _FLUSH), Shapes.flat(portals.polygons, portals.planes).boxes()
+        grown(faces.boxes(), FLUSH), Shapes.flat(portals.polygons, portals.planes).boxes()
     )
     for face, brush in enumerate(scene.brushes.volumes.shape_of_face()[acting].tolist()):
         gate = _gate(brush, faces.take(np.array([face])), portals.take(near[near_face == face]))
@@ -97,12 +96,12 @@ def _gates(scene: Scene, portals: Portals, acting: I64) -> list[_Gate]:
 def _gate(brush: int, face: Shapes, portals: Portals) -> _Gate | None:
     """The portals that the face covers, in whole or in part, if there are any."""
     polygons, plane = portals.polygons, face.planes[0]
-    is_off = np.abs(polygons.points @ plane[:3] - plane[3]) > _FLUSH
+    is_off = np.abs(polygons.points @ plane[:3] - plane[3]) > FLUSH
     portals = portals.take(np.flatnonzero(np.bincount(owners(polygons.start), is_off, polygons.total) == 0))
     flush = Shapes.flat(portals.polygons, portals.planes)
     portal, _, covered = sift(fence(face.faces.points, plane), flush, wanted=np.array([False, True]))
     areas = covered.faces.areas()
-    order = np.argsort(-areas, kind="stable")[: np.count_nonzero(areas > _FLUSH**2)]
+    order = np.argsort(-areas, kind="stable")[: np.count_nonzero(areas > FLUSH**2)]
     if not len(order):
         return None
     portals = portals.take(portal[order])

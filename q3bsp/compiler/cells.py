@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from q3bsp.compiler.antiportals import antiportal_faces, without_antiportals
 from q3bsp.errors import InputError
 from q3bsp.formats.prt import PortalFile
-from q3bsp.geometry.arrays import F64, I32, I64, Bool, offsets, owners, select
+from q3bsp.geometry.arrays import F64, I32, I64, Bool, distinct_rows, offsets, owners, select
 from q3bsp.geometry.boxes import box_around, enclosing_boxes, grown
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.shapes import Shapes
@@ -21,6 +22,7 @@ from q3bsp.space.sift import sift
 _log = logging.getLogger(__name__)
 
 _ROUGHLY = 2.0  # Other compilers cut portals with tolerances of their own.
+_SLIVER = 1.0  # The width of a strip that they may lose.
 
 
 class Cells(NamedTuple):
@@ -53,17 +55,20 @@ def cells_of_portal_file(level: Level, file: PortalFile) -> Cells:
     cluster = clusters[leaf].astype(np.int64)
     boxes = enclosing_boxes(volumes.boxes(), cluster, file.clusters)
     has_volume = np.bincount(cluster, minlength=file.clusters) > 0
-    _check_places(file, boxes, has_volume)
 
     order = np.argsort(cluster, kind="stable")
     corners = Polygons(volumes.take(order).faces.points, _first_corners(volumes, cluster, file.clusters))
     portals = _facing_front(file, corners.centres(), has_volume)
-    if not _are_convex(portals, corners, np.bincount(cluster, minlength=file.clusters) > 1):
-        _log.warning(
-            "%s: not used, as some clusters are not convex; the portals come from the tree", file.name
-        )
-        return cells_of_tree(level)
-    return Cells(portals, np.arange(file.clusters, dtype=np.int32), boxes)
+    of_tree = cells_of_tree(level)
+    of_tree = of_tree._replace(portals=without_antiportals(of_tree.portals, antiportal_faces(level)))
+    if not _covers_tree(portals, of_tree):
+        fault = "it lacks openings that the level has; is it from an earlier compile?"
+    elif not _are_convex(portals, corners, np.bincount(cluster, minlength=file.clusters) > 1):
+        fault = "some clusters are not convex"
+    else:
+        return Cells(portals, np.arange(file.clusters, dtype=np.int32), boxes)
+    _log.warning("%s: the portals come from the tree instead, as %s", file.name, fault)
+    return of_tree
 
 
 def _empty_leaves(level: Level) -> I32:
@@ -85,14 +90,19 @@ def _world_box(level: Level) -> F64:
     return np.clip(grown(box_around(stated.astype(np.float64)), 64), -FAR / 2, FAR / 2)
 
 
-def _check_places(file: PortalFile, boxes: F64, has_volume: Bool) -> None:
-    centres, beside = file.polygons.centres()[:, None], grown(boxes, _ROUGHLY)[file.joins]
-    is_astray = ((centres < beside[:, :, 0]) | (centres > beside[:, :, 1])).any(2) & has_volume[file.joins]
-    for portal, side in np.argwhere(is_astray)[:1]:
-        raise InputError(
-            f"{file.name}: portal {portal} is nowhere near the level's cluster {file.joins[portal, side]}: "
-            "they are not from the same compile"
-        )
+def _covers_tree(portals: Portals, of_tree: Cells) -> bool:
+    """Whether, between each two clusters, these portals have about the size and place of the tree's."""
+    joins = of_tree.cluster[of_tree.portals.cells]
+    theirs = of_tree.portals.take(np.flatnonzero(joins[:, 0] != joins[:, 1]))
+    first, pair = distinct_rows(np.sort(np.r_[portals.cells, of_tree.cluster[theirs.cells]], axis=1))
+    areas, boxes = [], []
+    for each, its_pair in zip((portals, theirs), np.split(pair, [len(portals.cells)]), strict=True):
+        areas.append(np.bincount(its_pair, each.polygons.areas(), len(first)))
+        boxes.append(enclosing_boxes(Shapes.flat(each.polygons, each.planes).boxes(), its_pair, len(first)))
+    slack = _SLIVER * np.linalg.norm(np.ptp(boxes[1], axis=1), axis=1)
+    shared = np.minimum(boxes[0][:, 1], boxes[1][:, 1]) - np.maximum(boxes[0][:, 0], boxes[1][:, 0])
+    has_moved = (shared < 0.9 * np.ptp(boxes[1], axis=1) - _ROUGHLY).any(1) & (areas[1] > slack)
+    return not (has_moved | (areas[0] < areas[1] - slack)).any()
 
 
 def _first_corners(volumes: Shapes, cluster: I64, clusters: int) -> I64:

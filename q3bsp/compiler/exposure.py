@@ -13,6 +13,7 @@ from q3bsp.geometry.pile import Pile, extent
 from q3bsp.geometry.shapes import Shapes
 from q3bsp.geometry.tolerances import CLEAR_OF_SKIN, ON_PLANE
 from q3bsp.geometry.vectors import dot, plane_at, xyz
+from q3bsp.model.materials import named_color
 from q3bsp.space.sift import outlines, sift
 
 
@@ -32,26 +33,46 @@ def visible_polygons(scene: Scene, leaves: Leaves) -> FoggedFaces:
 
 def _buried(scene: Scene, faces: I64) -> Bool:
     """Which of these faces lie within another brush of their model that is opaque on every side."""
-    brushes, volumes = scene.brushes, scene.brushes.volumes
-    may_show_inside = by_material(scene.source.materials, lambda each: not (each.drawn and each.covers))
-    covers = np.flatnonzero(brushes.occluder & ~brushes.any_face(may_show_inside[brushes.material]))
+    brushes, volumes, materials = scene.brushes, scene.brushes.volumes, scene.source.materials
+    may_show_inside = by_material(materials, lambda each: not (each.drawn and each.covers))[brushes.material]
+    is_cover = brushes.occluder & ~brushes.any_face(may_show_inside)
+    covers = np.flatnonzero(is_cover)
     centres = point_boxes(volumes.faces.centres()[faces])
     query, cover = overlapping(centres, grown(volumes.boxes()[covers], ON_PLANE))
-    owner, cover = volumes.shape_of_face()[faces[query]], covers[cover]
+    face, cover = faces[query], covers[cover]
+    owner = volumes.shape_of_face()[face]
     rivals = (owner != cover) & (scene.brush_model[owner] == scene.brush_model[cover])
-    buried = np.zeros(volumes.faces.total, bool)
-    _mark_buried(Pile.of(volumes), volumes.first_face, faces[query[rivals]], cover[rivals], buried)
-    return buried[faces]
+    face, owner, cover = face[rivals], owner[rivals], cover[rivals]
+    is_within, flush_side = _lie_within(volumes, face, cover)
+
+    # A face flush with its cover's would flicker in the game, so it goes too. A decal is meant to be there,
+    # and so is an inlay of another colour, which our viewer draws on top. Of two twins, the first stays.
+    color = np.array([bytes(named_color(each.name) or ()).hex() for each in materials])[brushes.material]
+    is_inlay = (color[face] != "") & (color[face] != color[flush_side])
+    is_first_twin = (
+        (owner < cover) & is_cover[owner] & _lie_within(volumes, np.maximum(flush_side, 0), owner)[0]
+    )
+    shows = (flush_side >= 0) & (may_show_inside[face] | is_inlay | is_first_twin)
+    return np.isin(faces, face[is_within & ~shows])
+
+
+def _lie_within(volumes: Shapes, faces: I64, brushes: I64) -> tuple[Bool, I64]:
+    """Whether each face lies within its brush, and the side of that brush that it is flush with, or -1."""
+    is_within, flush_side = np.ones(len(faces), bool), np.full(len(faces), -1)
+    _compare(Pile.of(volumes), volumes.first_face, faces, brushes, is_within, flush_side)
+    return is_within, flush_side
 
 
 @kernel
-def _mark_buried(sides: Pile, first_side: I64, faces: I64, covers: I64, buried: Bool) -> None:
+def _compare(
+    sides: Pile, first_side: I64, faces: I64, brushes: I64, is_within: Bool, flush_side: I64
+) -> None:
     for pair in range(len(faces)):
-        face, within = faces[pair], True
-        for side in range(first_side[covers[pair]], first_side[covers[pair] + 1]):
+        face = faces[pair]
+        for side in range(first_side[brushes[pair]], first_side[brushes[pair] + 1]):
             low, high = extent(sides, face, face + 1, plane_at(sides.planes, side))
-            shows_flush = low >= -ON_PLANE and dot(xyz(sides.planes, face), xyz(sides.planes, side)) > 0
-            if high > ON_PLANE or shows_flush:
-                within = False
+            if high > ON_PLANE:
+                is_within[pair] = False
                 break
-        buried[face] |= within
+            if low >= -ON_PLANE and dot(xyz(sides.planes, face), xyz(sides.planes, side)) > 0:
+                flush_side[pair] = side

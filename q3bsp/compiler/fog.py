@@ -66,7 +66,8 @@ def with_fog(scene: Scene, surfaces: Surfaces) -> Surfaces:
     brushes, records = fog_brushes(scene), surfaces.records.copy()
     if not len(brushes):
         return surfaces
-    uncut = np.flatnonzero((records["kind"] != SurfaceKind.PLANAR) | (surfaces.model != WORLD))
+    is_prop = np.isin(surfaces.entity, [prop.entity for prop in scene.props])
+    uncut = np.flatnonzero((records["kind"] == SurfaceKind.PATCH) | is_prop | (surfaces.model != WORLD))
     middles = surfaces.boxes()[uncut].mean(1) + model_origins(scene)[surfaces.model[uncut]]
     for fog, brush in enumerate(brushes):
         records["fog"][uncut[find_leaves(_tree_of(scene, brush), middles) == 1]] = fog

@@ -66,7 +66,11 @@ def build_scene(source: SourceMap) -> Scene:
     brush_entity = owner[source.brushes.entity[brushes.source]]
     prop_entity = owner[[prop.entity for prop in source.props]]
     patch_entity = np.array([patch.entity for patch in source.patches], np.int64)
-    has_model = np.isin(np.arange(len(entities)), np.r_[brush_entity, patch_entity, prop_entity]) & ~is_world
+    # One whose brushes were all left out gets an empty model, since the game stops at a door with none.
+    written = source.brushes.entity[source.brushes.number != OF_PROP]
+    emptied = [each for each in np.unique(written).tolist() if not entities[each].get("model")]
+    has_model = np.isin(np.arange(len(entities)), np.r_[brush_entity, patch_entity, prop_entity, emptied])
+    has_model &= ~is_world
     model = np.where(has_model, np.cumsum(has_model), WORLD)
     for entity in np.flatnonzero(has_model).tolist():
         entities[entity] = entities[entity].with_value("model", f"*{model[entity]}")
@@ -74,10 +78,12 @@ def build_scene(source: SourceMap) -> Scene:
     brush_order = np.argsort(model[brush_entity], kind="stable")
     patch_order = np.argsort(model[patch_entity], kind="stable")
     brush_model, patch_model = model[brush_entity[brush_order]], model[patch_entity[patch_order]]
+    seeds = _seeds(source, written)
+    box = _world_box(source, brushes, shifts * is_world[:, None], seeds)
     brushes = brushes.moved(shifts[source.brushes.entity[brushes.source]]).take(brush_order)
     patches = tuple(_moved(source, source.patches[patch], shifts) for patch in patch_order)
     props = tuple(_moved_prop(prop, shifts[prop.entity]) for prop in source.props)
-    seeds = _seeds(source)
+    _warn_of_ignored(source)
     return Scene(
         source=source,
         entities=_stored_entities(entities),
@@ -89,7 +95,7 @@ def build_scene(source: SourceMap) -> Scene:
         props=props,
         prop_model=model[prop_entity],
         seeds=seeds,
-        box=_world_box(source, brushes, patches, props, seeds),
+        box=box,
     )
 
 
@@ -134,9 +140,20 @@ def _moved_prop(prop: Prop, shift: F64) -> Prop:
     return replace(prop, mesh=replace(prop.mesh, positions=prop.mesh.positions + shift))
 
 
-def _seeds(source: SourceMap) -> dict[int, tuple[float, ...]]:
-    written = source.brushes.entity[source.brushes.number != OF_PROP]
-    with_geometry = {WORLD, *np.unique(written).tolist(), *(p.entity for p in source.patches)}
+def _warn_of_ignored(source: SourceMap) -> None:
+    """Once for each kind, as a map may have hundreds."""
+    first: dict[str, int] = {}
+    for number, entity in enumerate(source.entities):
+        if entity.classname == "_decal":
+            first.setdefault("decals", number)
+        if entity.get("_indexmap") or entity.get("alphamap"):
+            first.setdefault("terrain alpha maps", number)
+    for kind, number in first.items():
+        _log.warning("%s: %s are not implemented, so they will not show", source.entity_place(number), kind)
+
+
+def _seeds(source: SourceMap, with_brushes: I64) -> dict[int, tuple[float, ...]]:
+    with_geometry = {WORLD, *np.unique(with_brushes).tolist(), *(p.entity for p in source.patches)}
     return {
         number: origin
         for number, entity in enumerate(source.entities)
@@ -150,7 +167,7 @@ def _stored_entities(entities: list[Entity]) -> tuple[Entity, ...]:
     world, *others = entities
     if world.classname != "worldspawn":  # The engine insists.
         world = world.with_value("classname", "worldspawn")
-    keep_lights = world.get("_keeplights", "0") != "0"
+    keep_lights = any(world.numbers("_keeplights", 1) or ())
     return world, *(
         entity
         for entity in others
@@ -159,17 +176,15 @@ def _stored_entities(entities: list[Entity]) -> tuple[Entity, ...]:
     )
 
 
-def _world_box(
-    source: SourceMap,
-    brushes: Brushes,
-    patches: tuple[Patch, ...],
-    props: tuple[Prop, ...],
-    seeds: dict[int, tuple[float, ...]],
-) -> F64:
-    if not len(brushes) and not patches and not props:
+def _world_box(source: SourceMap, brushes: Brushes, shifts: F64, seeds: dict[int, tuple[float, ...]]) -> F64:
+    """Round everything as the author placed it, with each entity's part moved by its row of `shifts`."""
+    if not len(brushes) and not source.patches and not source.props:
         raise InputError(f"{source.name}: has no brushes")
-    controls = (patch.controls[:, :, :3].reshape(-1, 3) for patch in patches)
-    points = [brushes.volumes.faces.points, *controls, np.reshape(list(seeds.values()), (-1, 3))]
-    points += [box_around(prop.mesh.positions) for prop in props]
-    low, high = grown(box_around(np.concatenate(points)), WORLD_MARGIN)
+    boxes = [
+        *(box_around(patch.controls[:, :, :3]) + shifts[patch.entity] for patch in source.patches),
+        *(box_around(prop.mesh.positions) for prop in source.props),
+        brushes.volumes.boxes() + shifts[source.brushes.entity[brushes.source], None],
+        np.array(list(seeds.values()), np.float64),
+    ]
+    low, high = grown(box_around(np.concatenate([box.reshape(-1, 3) for box in boxes])), WORLD_MARGIN)
     return np.stack([np.floor(low), np.ceil(high)])

@@ -9,10 +9,10 @@ from q3bsp.compiler.fog import NO_FOG
 from q3bsp.compiler.leaves import Leaves
 from q3bsp.compiler.scene import WORLD, Scene
 from q3bsp.compiler.surfaces import Backdrop, Surfaces
-from q3bsp.geometry.arrays import F64, offsets, ranges
+from q3bsp.geometry.angles import rotation
+from q3bsp.geometry.arrays import offsets, ranges
 from q3bsp.geometry.boxes import box_around
 from q3bsp.geometry.components import components
-from q3bsp.model.entities import Entity
 from q3bsp.model.materials import SurfaceBit
 from q3bsp.space.locate import find_leaves
 from q3bsp.space.portals import find_portals
@@ -43,7 +43,8 @@ def with_skybox(scene: Scene, leaves: Leaves, surfaces: Surfaces) -> Surfaces:
     records["first_vertex"], records["first_index"] = (
         offsets(records[n])[:-1] for n in ("vertex_count", "index_count")
     )
-    turn, scale = _turn(entity), entity.numbers("_scale", 3) or entity.numbers("_scale", 1) or (_SCALE,)
+    turn = rotation(*(entity.numbers("angles", 3) or (0, *(entity.numbers("angle", 1) or (0,)), 0)))
+    scale = entity.numbers("_scale", 3) or entity.numbers("_scale", 1) or (_SCALE,)
     vertices["position"] = (vertices["position"] - entity.origin) * scale @ turn.T
     vertices["normal"], records["normal"] = vertices["normal"] @ turn.T, records["normal"] @ turn.T
     backdrop = box_around(vertices["position"].astype(np.float64))
@@ -53,10 +54,3 @@ def with_skybox(scene: Scene, leaves: Leaves, surfaces: Surfaces) -> Surfaces:
         records, vertices, indexes, np.full(len(records), WORLD), surfaces.entity[originals], listings
     )
     return replace(Surfaces.join([surfaces, copies]), backdrop=Backdrop(originals, sky_leaves, backdrop))
-
-
-def _turn(entity: Entity) -> F64:
-    from scipy.spatial.transform import Rotation
-
-    pitch, yaw, roll = entity.numbers("angles", 3) or (0, *(entity.numbers("angle", 1) or (0,)), 0)
-    return Rotation.from_euler("xyz", [roll, pitch, yaw], degrees=True).as_matrix()

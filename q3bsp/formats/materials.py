@@ -141,7 +141,7 @@ def _tile_size(shader: Shader) -> float:
 def _covers(shader: Shader) -> bool:
     """Whether a surface hides all that is behind it."""
     cull = " ".join(shader.get("cull") or ()).lower()
-    if "deformvertexes" in shader or cull.startswith("back"):
+    if "deformvertexes" in shader or "polygonoffset" in shader or cull.startswith("back"):
         return False
     if "skyparms" in shader:
         return True

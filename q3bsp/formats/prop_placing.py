@@ -12,7 +12,7 @@ from q3bsp.formats.materials import MaterialLibrary
 from q3bsp.formats.mesh_files import SUFFIXES, MeshFiles
 from q3bsp.formats.meshes import LARGEST_NUMBER, unit
 from q3bsp.formats.prop_clipping import BLOCKS, with_clip_brushes
-from q3bsp.geometry.arrays import F64
+from q3bsp.geometry.angles import rotation
 from q3bsp.geometry.tolerances import EXACT, MAX_COORDINATE
 from q3bsp.model.entities import Entity
 from q3bsp.model.materials import Material
@@ -22,7 +22,6 @@ MAX_PLACED_TRIANGLES = 2_000_000
 MAX_SOLID_TRIANGLES = 200_000
 
 _SOLID, _LIGHTMAPPED = 2, 4  # Spawnflags.
-_SQUARE = 1e-6  # Editors save a quarter turn as 90.000008.
 _log = logging.getLogger(__name__)
 
 
@@ -160,7 +159,7 @@ def _placed(mesh: TriangleMesh, entity: Entity) -> TriangleMesh:
         _numbers(entity, "modelscale_vec", 3) or 3 * (_numbers(entity, "modelscale", 1) or (1.0,))
     )
     scale[np.abs(scale) < 1 / LARGEST_NUMBER] = 1
-    turn = _rotation(*(_numbers(entity, "angles", 3) or (0, *(_numbers(entity, "angle", 1) or (0,)), 0)))
+    turn = rotation(*(_numbers(entity, "angles", 3) or (0, *(_numbers(entity, "angle", 1) or (0,)), 0)))
     positions = mesh.positions * scale @ turn.T + (_numbers(entity, "origin", 3) or 0)
     if np.abs(positions).max() > MAX_COORDINATE:
         raise InputError(
@@ -170,15 +169,3 @@ def _placed(mesh: TriangleMesh, entity: Entity) -> TriangleMesh:
     return replace(
         mesh, positions=positions, normals=unit(mesh.normals / scale @ turn.T), triangles=triangles
     )
-
-
-def _rotation(pitch: float, yaw: float, roll: float) -> F64:
-    """Roll about X, then pitch about Y, then yaw about Z."""
-    matrix = np.eye(3)
-    for axis, angle in enumerate(np.radians([roll, pitch, yaw])):
-        u, v = (axis + 1) % 3, (axis + 2) % 3
-        cos, sin = np.cos(angle), np.sin(angle)
-        if min(abs(cos), abs(sin)) < _SQUARE:
-            cos, sin = round(cos), round(sin)
-        matrix[[u, v]] = np.array([[cos, -sin], [sin, cos]]) @ matrix[[u, v]]
-    return matrix

@@ -9,6 +9,7 @@ from editor_maps import ROOM, box_text, room_text
 
 import q3bsp
 from q3bsp.cli.commands import app
+from q3bsp.cli.level_files import last_compile_leaked
 from q3bsp.formats.prt import read_prt
 
 
@@ -61,7 +62,8 @@ def test_an_areaportal_that_separates_nothing_leaves_a_trail():
     Path("room.map").write_text(room_text(walls=[*ROOM, areaportal]))
     assert "separates nothing is in room.lin" in run("compile room.map")
     report = json.loads(run("compile room.map --json"))
-    assert np.allclose(np.loadtxt(report["trail_file"]), report["trail"])
+    assert np.allclose(np.loadtxt(report["trail_file"]), [*report["trail"], report["trail"][0]])
+    assert not last_compile_leaked(Path("room.bsp"))
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -280,3 +280,13 @@ def test_a_map_without_models_imports_no_reader_of_them(saved):
         [sys.executable, "-c", code, saved()], capture_output=True, text=True, check=True
     ).stdout
     assert "q3bsp.formats.props" in loaded and "q3bsp.formats.meshes" not in loaded
+
+
+@pytest.mark.parametrize("flags", [0, 4])
+def test_a_model_takes_the_fog_that_it_stands_in(saved, flags):
+    files = {
+        "scripts/b.shader": "textures/mist {\nsurfaceparm fog\nsurfaceparm trans\nsurfaceparm nodraw\n"
+        "fogparms ( 1 1 1 ) 9\n}\n"
+    }
+    mist = map_entity("func_group", map_brush((-64, -64, -8), (64, 64, 8), "mist"))
+    assert compiled(saved(prop(spawnflags=flags), mist, files=files)).level.surfaces["fog"].tolist() == [0]

@@ -147,3 +147,26 @@ def test_planes_come_in_opposite_pairs_and_nodes_use_the_first(tmp_path):
 def test_a_json_map_keeps_its_lights():
     world = compiled(shell((0, 0, 0), (64, 64, 64)), [{"classname": "light", "origin": [32, 32, 32]}])
     assert [entity.classname for entity in world.level.entities] == ["worldspawn", "light"]
+
+
+@pytest.mark.parametrize("body", [map_brush((96, 96, 96), (96, 160, 160)), map_brush(*CUBE, "common/origin")])
+def test_a_brush_entity_with_no_brush_left_still_has_a_model(tmp_path, body):
+    level = compiled_map(tmp_path, map_entity("worldspawn", ROOM), map_entity("func_button", body)).level
+    assert (level.entities[1].get("model"), level.models["brush_count"].tolist()) == ("*1", [6, 0])
+
+
+def test_an_origin_brush_does_not_stretch_the_world_towards_zero(tmp_path):
+    parts = map_brush((9010, 10, 10), (9020, 20, 20)) + map_brush(
+        (9010, 10, 10), (9012, 12, 12), "common/origin"
+    )
+    far = map_entity("worldspawn", map_room((9000, 0, 0), (9256, 256, 256)))
+    assert (
+        compiled_map(tmp_path, far, map_entity("func_rotating", parts)).level.tree.planes[0, 3]
+        == 9000 - 16 - 128
+    )
+
+
+def test_what_is_not_implemented_is_named(tmp_path, caplog):
+    terrain = map_entity("func_group", map_brush(*CUBE, "common/terrain"), alphamap="hills.pcx")
+    compiled_map(tmp_path, map_entity("worldspawn", ROOM), terrain, map_entity("_decal"))
+    assert "terrain alpha maps are not" in caplog.text and "(_decal): decals are not" in caplog.text

@@ -77,8 +77,6 @@ def test_a_cluster_with_no_leaf_sees_itself():
 
 
 def test_a_portal_file_from_another_compile_is_refused(tmp_path):
-    with pytest.raises(InputError, match="nowhere near"):
-        redo_vis(zigzag(), prt=portal_file(tmp_path, zigzag(), shift=300))
     with pytest.raises(InputError, match="not from the same compile"):
         redo_vis(with_clusters(zigzag(), lambda cluster: cluster + 1), prt=portal_file(tmp_path, zigzag()))
 
@@ -117,3 +115,20 @@ def test_too_many_clusters_are_refused_unless_there_is_no_vis(monkeypatch):
         compiled(hall)
     with pytest.raises(InputError, match="at most 3"):
         redo_vis(compiled(hall, vis="none"))
+
+
+@pytest.mark.parametrize("door", [(360, 464), (300, 364)])
+def test_a_portal_file_from_before_a_door_was_widened_or_moved_is_passed_over(tmp_path, caplog, door):
+    def with_door(low, high):
+        wall = box((120, 0, 0), (136, low, 128)), box((120, high, 0), (136, 512, 128))
+        return compiled([*shell((0, 0, 0), (256, 512, 128)), *wall], [player(*WEST)])
+
+    old, new = with_door(400, 464), with_door(*door)
+    assert (table(redo_vis(new, prt=portal_file(tmp_path, new))) == table(new)).all() and not caplog.text
+    assert (table(redo_vis(new, prt=portal_file(tmp_path, old))) == table(new)).all()
+    assert "lacks openings" in caplog.text
+
+
+def test_detail_is_no_antiportal_whatever_its_name(tmp_path):
+    pane = map_brush((512, 0, 0), (516, 256, 256), "base/antiportal_glass", detail=True)
+    assert compiled_map(tmp_path, map_entity("worldspawn", HALL + pane)).might_see(WEST, EAST)

@@ -138,3 +138,19 @@ def test_a_flat_patch_has_the_normal_of_its_plane_even_where_its_control_points_
     cap, curve = level.surfaces[level.surfaces["kind"] == SurfaceKind.PATCH]
     assert np.abs(cap["normal"]) == pytest.approx([1, 0, 0]) and not curve["normal"].any()
     assert (level.vertices["normal"][cap["first_vertex"] :][:9] == cap["normal"]).all()
+
+
+@pytest.mark.parametrize("high", [(128, 128, 128), (128, 100, 100)])
+def test_a_face_that_would_flicker_within_another_is_dropped(tmp_path, high):
+    cubes = map_brush((64,) * 3, (128,) * 3, "a/first", detail=True) + map_brush(
+        (64,) * 3, high, "a/next", detail=True
+    )
+    level = compiled_map(tmp_path, map_entity("worldspawn", map_room(*ROOM) + cubes)).level
+    assert drawn_area(level) == ROOM_AREA + 6 * 64**2
+    assert b"textures/a/next" not in level.shaders["name"][level.surfaces["shader"]]
+
+
+@pytest.mark.parametrize(("color", "inlay"), [("#b4b4b4", 0), ("#f00", 32**2)])
+def test_a_flush_inlay_of_another_colour_is_kept(color, inlay):
+    level = compiled([*shell(*ROOM), box((64, 64, -4), (96, 96, 0), detail=True, material=color)]).level
+    assert drawn_area(level) == ROOM_AREA + inlay
