@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import q3bsp
+from bench.frames import measure_frames
 from bench.peer import Peer, unpack_sources
 from bench.queries import measure_queries
 from bench.real_maps import measure_real_maps
@@ -13,7 +14,7 @@ from bench.scale import measure_scale
 from bench.startup import measure_startup
 from bench.tables import print_table
 
-_PARTS = "startup", "maps", "scale", "queries"
+_PARTS = "startup", "maps", "scale", "queries", "frames"
 
 
 def main() -> int:
@@ -49,6 +50,8 @@ def main() -> int:
         targets += measure_scale(work)
     if "queries" in args.only:
         targets += measure_queries(game, work)
+    if "frames" in args.only:
+        targets += measure_frames(game, work)
     print_table("Targets", ["Work", "Target", "Measured", "Met"], (target.row() for target in targets))
     return int(not all(target.met for target in targets))
 

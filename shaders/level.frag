@@ -1,5 +1,5 @@
 // Draws all the stages of one material. viewer/looks/composing.py fills in the pragma.
-// One of OPAQUE, BLENDED, TIMES and PLUS is defined.
+// One of OPAQUE, BLENDED, INVERTING, TIMES and PLUS is defined.
 
 uniform vec3 eye;
 uniform sampler2D lightmaps;
@@ -13,7 +13,7 @@ flat in vec4 paint;
 flat in float sink;
 
 layout(location = 0, index = 0) out vec4 pixel;
-#ifdef BLENDED
+#if defined(BLENDED) || defined(INVERTING)
 layout(location = 0, index = 1) out vec4 kept;  // The share of what is behind.
 #endif
 
@@ -46,6 +46,15 @@ vec2 stretched(vec2 st, float size) {
     return 0.5 + (st - 0.5) / (size == 0.0 ? 1.0 : size);
 }
 
+// How much of this point is lost in fog that lies behind the plane `top`, from 0 to 1.
+float fog(vec4 top, float opaque_depth) {
+    float eye_under = top.w - dot(top.xyz, eye);
+    float under = eye_under - dot(top.xyz, offset);
+    float inside = max(max(under, eye_under), 0.0), outside = max(-min(under, eye_under), 0.0);
+    float share = inside / max(inside + outside, 1e-6);  // Of the way from the eye.
+    return sqrt(min(share / (gl_FragCoord.w * opaque_depth), 1.0));
+}
+
 // A stage on a known colour.
 void onto(vec3 stage_plus, vec3 stage_times, inout vec3 color) {
     color = clamp(stage_plus + stage_times * color, 0.0, 1.0);
@@ -72,6 +81,8 @@ void main() {
 #endif
 #ifdef BLENDED
     kept = vec4(times, 1.0);
+#elif defined(INVERTING)
+    kept = vec4(plus + times, 1.0);  // The blender takes `plus` times what is behind away again.
 #endif
     write_depth(sink);
 }

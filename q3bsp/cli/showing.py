@@ -8,7 +8,7 @@ import click
 
 from q3bsp.cli import options
 from q3bsp.cli.arguments import check_output, parse_numbers, parse_size
-from q3bsp.cli.opening import open_file, open_for_drawing
+from q3bsp.cli.opening import open_for_drawing
 from q3bsp.cli.terminal import reporting, show
 from q3bsp.errors import InputError
 from q3bsp.files import write_file
@@ -22,10 +22,9 @@ _painter = click.option("--painter", is_flag=True, help="Draw back to front, wit
 def view(file: Path, assets: tuple[Path, ...]) -> None:
     """Fly through a level in a window."""
     with reporting():
-        world = open_file(file, assets)
-        from q3bsp.viewer.window import run_viewer
+        from q3bsp.viewer.window import view_file
 
-        run_viewer(world, file.name)
+        view_file(file, assets)
 
 
 @click.command()

@@ -50,7 +50,7 @@ def build_cull_tree(level: Level, mesh: Mesh) -> CullTree:
     cells, surfaces = cells[drawn], surfaces[drawn]
 
     homes = np.full(len(level.surfaces), NO_CELL, np.int64)
-    _find_homes(parent, *np.zeros((2, len(parent)), np.int64), cells, surfaces, homes)
+    _find_homes(parent, np.zeros_like(parent), np.zeros_like(parent), cells, surfaces, homes)
     housed = np.flatnonzero(homes != NO_CELL)
     lists = *_by_cell(cells, surfaces, len(members)), *_by_cell(homes[housed], housed, len(members))
     return CullTree(planes, children, parent, cluster, ~members, boxes, *lists)

@@ -19,7 +19,8 @@ class Fragments:
         surfaces = np.flatnonzero(chosen & (np.diff(mesh.first_index) > 0))
         # In one plane the given order holds, so it is the order in which the depth buffer lets them win.
         layers = mesh.vertices["layer"][mesh.indexes[mesh.first_index[surfaces]]]
-        surfaces = surfaces[np.lexsort((mesh.material[surfaces], -layers, mesh.blended[surfaces]))]
+        blended = mesh.blended[surfaces]
+        surfaces = surfaces[np.lexsort((mesh.material[surfaces], np.where(blended, 0, -layers), blended))]
         sizes = np.diff(mesh.first_index)[surfaces]
         triangles = mesh.indexes[ranges(mesh.first_index[surfaces], sizes)].reshape(-1, 3)
         self._surface = surfaces[owners(offsets(sizes // 3))]  # Of each triangle.

@@ -87,7 +87,7 @@ def _place_models(level: Level) -> tuple[Bool, Bool, F64]:
 
 
 def _triangulate(level: Level, shown: Bool) -> tuple[F32, I64, U32, I64]:
-    """(n, 14) positions, normals, both st and colours, and indexes into them, each with offsets by surface."""
+    """(n, 14) position, normal, both st and colour; and indexes. Each has its offsets by surface."""
     surfaces = level.surfaces
     is_patch = shown & (surfaces["kind"] == SurfaceKind.PATCH)
     is_plain = shown & ~is_patch & (surfaces["index_count"] > 0)

@@ -30,7 +30,7 @@ def read_glsl(file: str) -> str:
 def set_uniforms(program: moderngl.Program, values: dict[str, bytes]) -> None:
     """Those that the program does not use are skipped."""
     for name, value in values.items():
-        if (uniform := program.get(name, None)) is not None:
+        if isinstance(uniform := program.get(name, None), moderngl.Uniform):
             uniform.write(value)
 
 

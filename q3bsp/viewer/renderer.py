@@ -90,9 +90,12 @@ class Renderer:
         )
 
     def release(self) -> None:
-        for part in (self._materials, self._geometry, self._painter_geometry, self._blitter, self._canvas):
-            if part:
-                part.release()
+        self._materials.release()
+        self._geometry.release()
+        self._blitter.release()
+        self._canvas.release()
+        if self._painter_geometry:
+            self._painter_geometry.release()
 
     def _by_material(self, camera: Camera, drawn: DrawList) -> tuple["_Geometry", Batch]:
         batch = self._surfaces.by_material(drawn.opaque)

@@ -4,9 +4,12 @@ from viewer_levels import Face, entity, floor, hallway, wall
 
 from q3bsp.model.level import SurfaceKind
 from q3bsp.model.materials import SurfaceBit
+from q3bsp.viewer.batches import Batcher
 from q3bsp.viewer.camera import Camera
+from q3bsp.viewer.cull_tree import NO_CELL, _find_homes
 from q3bsp.viewer.culling import Culler
 from q3bsp.viewer.mesh import build_mesh
+from q3bsp.viewer.prepared import prepare
 
 GLASS = (0, 0, 255, 100)
 EYE = Camera((0, 0, 0))
@@ -23,16 +26,37 @@ def test_opaque_surfaces_go_front_to_back_from_either_end():
     assert culler.cull(Camera((390, 0, 0), yaw=180), 1, 3).opaque.tolist() == [2, 0, 3, 1]
 
 
-def test_blended_surfaces_go_back_to_front_within_a_leaf_too():
-    frame = culler_of(hallway([wall(x, GLASS) for x in (50, 250, 20, 80)] + [wall(390)])).cull(EYE, 1, 0)
-    assert frame.blended.tolist() == [1, 3, 0, 2]
-    assert frame.opaque.tolist() == [4]
-    assert (frame.opaque_indexes, len(frame.indexes)) == (6, 30)
+def test_see_through_surfaces_go_back_to_front_within_a_leaf_too():
+    level = prepare(hallway([wall(x, GLASS) for x in (50, 250, 20, 80)] + [wall(390)]))
+    frame = level.culler.cull(EYE, 1, 0)
+    assert (frame.opaque.tolist(), frame.triangles) == ([4], 10)
+    batch = level.see_through.back_to_front(EYE.position, frame.see_through)
+    assert (batch.indexes[::6] // 4).tolist() == [1, 3, 0, 2]
+    assert len(batch.runs) == 1
+
+
+def test_each_material_gets_one_run_in_which_its_surfaces_keep_their_order():
+    batcher = Batcher(np.array([1, 0, 1, 0, 2]), 3 * np.arange(6), np.arange(15, dtype=np.uint32))
+    batch = batcher.by_material(np.array([2, 3, 0, 1]))
+    assert (batch.indexes[::3] // 3).tolist() == [3, 1, 2, 0]
+    assert batch.runs.tolist() == [[0, 0, 6], [1, 6, 6]]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_home_is_the_lowest_cell_that_holds_all_the_leaves(seed):
+    rng = np.random.default_rng(seed)
+    parent = np.sort([0, *(rng.integers(max(cell - 4, 0), cell) for cell in range(1, 300))])
+    cells, surfaces, homes = rng.integers(0, 300, 150), np.arange(150) % 50, np.full(50, NO_CELL)
+    _find_homes(parent, np.zeros_like(parent), np.zeros_like(parent), cells, surfaces, homes)
+    above = [{0}]
+    for cell in range(1, 300):
+        above.append(above[parent[cell]] | {cell})
+    assert homes.tolist() == [max(set.intersection(*(above[c] for c in cells[s::50]))) for s in range(50)]
 
 
 def test_a_surface_in_many_leaves_is_drawn_once():
     frame = culler_of(hallway([floor(-100, 400)])).cull(EYE, 1, 0)
-    assert (frame.leaves, frame.indexes.tolist()) == (4, [0, 1, 2, 0, 2, 3])
+    assert (frame.leaves.tolist(), frame.surfaces.tolist(), frame.triangles) == ([0, 1, 2, 3], [0], 2)
 
 
 def test_the_pvs_hides_leaves_unless_the_camera_is_in_solid():
@@ -44,7 +68,7 @@ def test_the_pvs_hides_leaves_unless_the_camera_is_in_solid():
 def test_the_frustum_hides_leaves_and_surfaces():
     culler = culler_of(hallway([wall(50), wall(350), wall(350, half=5, y=200)]))
     frame = culler.cull(Camera((250, 0, 0)), 1, 2)
-    assert (frame.leaves, frame.opaque.tolist()) == (2, [1])
+    assert (frame.leaves.tolist(), frame.opaque.tolist()) == ([2, 3], [1])
 
 
 def test_a_submodel_is_culled_where_its_entity_puts_it():
@@ -74,7 +98,7 @@ def test_the_pvs_only_removes_surfaces_and_nothing_in_view_is_lost(seed):
     for cluster in range(10):
         camera = Camera(tuple(rng.uniform(-100, 400, 3)), rng.uniform(-90, 90), rng.uniform(0, 360))
         everything, some = culler.cull(camera, 1.5, -1), culler.cull(camera, 1.5, cluster)
-        order, kept = [*everything.opaque, *everything.blended], [*some.opaque, *some.blended]
+        order, kept = everything.surfaces.tolist(), some.surfaces.tolist()
         assert kept == [surface for surface in order if surface in kept]
         assert len(set(order)) == len(order)
 

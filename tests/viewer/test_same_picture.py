@@ -1,4 +1,4 @@
-"""The PVS removes work, and nothing that can be seen."""
+"""The PVS removes work, and nothing that can be seen. Order alone does what the depth buffer does."""
 
 import json
 from pathlib import Path
@@ -11,6 +11,7 @@ import q3bsp
 from q3bsp.model.level import SurfaceKind
 from q3bsp.viewer.camera import Camera, start_camera
 from q3bsp.viewer.offscreen import open_studio, render_image
+from q3bsp.viewer.ordering import Ordering
 
 SIZE = (160, 90)
 
@@ -68,6 +69,47 @@ def test_among_random_walls_glass_and_flush_details(seed, tmp_path):
         boxes.append((low.tolist(), np.minimum(high, 1024).tolist(), kinds[max(number % 4 - 1, 0)]))
     world = compile_boxes(tmp_path, boxes)
     assert_same_pictures(world, random_cameras(world, 40, rng), most_kept=0.9)
+
+
+def painter_differences(world, cameras):
+    """For each view, the count of pixels that painter's mode changes by more than rounding."""
+    with open_studio(world, SIZE) as studio:
+        pairs = np.array(
+            [[studio.render(each, painter=on)[0] for on in (False, True)] for each in cameras], int
+        )
+    return (abs(pairs[:, 0] - pairs[:, 1]).max(axis=3) > 2).sum(axis=(1, 2))
+
+
+def crossing_faces(rng):
+    corners = rng.uniform((20, -99, -60), (320, 99, 60), (40, 1, 3)) + rng.uniform(-79, 79, (40, 3, 3))
+    corners = np.append(corners, corners[:, :1] - corners[:, 1:2] + corners[:, 2:], axis=1)
+    return hallway([Face(each.tolist(), (*rng.bytes(3), rng.choice([100, 255]))) for each in corners])
+
+
+def assert_painted_alike(world, cameras):
+    """A sample that lies within rounding of a cut may fall on either side of it."""
+    changed = painter_differences(world, cameras)
+    assert changed.mean() < 0.001 * np.prod(SIZE), changed
+    assert changed.max() < 0.005 * np.prod(SIZE), cameras[changed.argmax()]
+
+
+def test_the_painter_draws_the_example_level_as_the_depth_buffer_does():
+    world = q3bsp.compile_map(Path(__file__).parents[2] / "maps" / "brushes.json")
+    assert_painted_alike(world, random_cameras(world, 60, np.random.default_rng(0)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_painter_orders_faces_that_pierce_each_other(seed):
+    rng = np.random.default_rng(seed)
+    eyes = rng.uniform((-90, -200, -200), (390, 200, 200), (15, 3))
+    assert_painted_alike(crossing_faces(rng), [Camera.looking_at(eye, np.array([170, 0, 0])) for eye in eyes])
+
+
+def test_the_painter_relies_on_order_alone(monkeypatch):
+    ordered = Ordering.back_to_front
+    monkeypatch.setattr(Ordering, "back_to_front", lambda *arguments: ordered(*arguments)[::-1])
+    world = hallway([wall(50, (255, 0, 0, 255)), wall(90)])
+    assert painter_differences(world, [Camera((0, 0, 0))]).tolist() == [np.prod(SIZE)]
 
 
 def test_surfaces_that_tie_in_depth_keep_their_order():

@@ -7,19 +7,32 @@ import numpy as np
 
 from q3bsp.errors import InputError
 from q3bsp.formats.assets import Assets, name_key
-from q3bsp.formats.shader_scripts import ShaderScripts
+from q3bsp.formats.shader_scripts import Shader, ShaderScripts
 from q3bsp.geometry.arrays import I64, U8
 from q3bsp.model.level import Level, SurfaceKind
 from q3bsp.model.materials import Color, ContentBit, SurfaceBit, named_color
 from q3bsp.viewer.looks.light import NO_PAGE, Light, load_light
-from q3bsp.viewer.looks.look import BLEND, FILTER, LIGHTMAP, PAINT, SHADED_PAINT, Look, Rule, Sky, Sort, Stage
+from q3bsp.viewer.looks.look import (
+    BLEND,
+    FILTER,
+    LIGHTMAP,
+    PAINT,
+    SHADED_PAINT,
+    Fog,
+    Look,
+    Rule,
+    Sky,
+    Sort,
+    Stage,
+)
 from q3bsp.viewer.looks.pictures import Pictures
-from q3bsp.viewer.looks.scripts import read_look
+from q3bsp.viewer.looks.scripts import read_fog, read_look
 from q3bsp.viewer.palette import OPAQUE, shader_color
 
 log = logging.getLogger(__name__)
 
 HIDDEN = -1
+_NO_FOG = -1
 _BOX_SIDES = "rt", "lf", "bk", "ft", "up", "dn"  # +X, -X, +Y, -Y, +Z, -Z, as sky.glsl has them.
 _NAMES_SHOWN = 3
 
@@ -37,14 +50,16 @@ class Materials:
 
 
 def load_materials(level: Level, assets: Assets | None = None) -> Materials:
-    """With no assets, nothing is missed: every surface gets a flat colour. Otherwise one warning says what is."""
+    """One warning lists the images that `assets` lack. With no assets, all colours are flat."""
     chooser = _Chooser(level, assets or Assets())
     surfaces = level.surfaces
     drawn = level.shaders["surface_flags"][surfaces["shader"]] & SurfaceBit.NODRAW == 0
     drawn &= surfaces["kind"] != SurfaceKind.FLARE
     has_page = chooser.light.cells != NO_PAGE
-    uses, use_of = np.unique((2 * surfaces["shader"].astype(np.int64) + has_page)[drawn], return_inverse=True)
-    chosen = [chooser.choose(use // 2, bool(use % 2)) for use in uses.tolist()]
+    fogs = np.where(np.isin(surfaces["fog"], range(len(level.fogs))), surfaces["fog"], _NO_FOG)
+    settings = np.column_stack([surfaces["shader"], has_page, fogs])[drawn]
+    uses, use_of = np.unique(settings, axis=0, return_inverse=True)
+    chosen = [chooser.choose(*use) for use in uses.tolist()]
 
     distinct = dict.fromkeys(look for look, _ in chosen if look)
     looks = sorted(distinct, key=lambda look: (look.see_through, look.blended, look.sort))
@@ -65,44 +80,49 @@ def load_materials(level: Level, assets: Assets | None = None) -> Materials:
 
 class _Chooser:
     def __init__(self, level: Level, assets: Assets) -> None:
-        self._shaders, self._scripts = level.shaders, ShaderScripts(assets)
+        self._level, self._scripts = level, ShaderScripts(assets)
         self.pictures = Pictures(assets)
         self.light = load_light(level, assets, self.pictures)
         self.images: dict[str, U8] = {}
         self.sky_boxes: dict[str, U8] = {}
 
-    def choose(self, shader: int, has_page: bool) -> tuple[Look | None, Color]:
+    def choose(self, shader: int, has_page: bool, fog: int) -> tuple[Look | None, Color]:
         """The look, or None for a surface that the game does not draw; and the flat colour."""
-        stored, flags, contents = self._shaders[shader].tolist()
-        name = stored.partition(b"\0")[0].decode("utf-8", "surrogateescape")
-        color = shader_color(name, contents, flags)
-        look = None if named_color(name) else self._scripted(name)
-        if look and look.sky:
+        stored, flags, contents = self._level.shaders[shader].tolist()
+        name = _decoded(stored)
+        script = None if named_color(name) else self._script(name)
+        look = read_look(script) if script else self._in_light(name_key(name), has_page)
+        color = shader_color(
+            name, contents | ContentBit.TRANSLUCENT * bool(look.stages and look.blended), flags
+        )
+        if look.sky:
             return self._sky(look, look.sky), color
-        if look is None and flags & SurfaceBit.SKY:
-            return Look((), Sort.SKY, sky=Sky()), color
-        if look is None and not named_color(name):
-            look = self._in_light(name_key(name), has_page)
-        elif look and not look.stages and not contents & (ContentBit.SOLID | ContentBit.FOG):
+        if not look.stages and not contents & ContentBit.SOLID:
             return None, color
-        elif look and look.stages and look.blended:
-            color = shader_color(name, contents | ContentBit.TRANSLUCENT, flags)
 
-        if look and look.stages and self._load_images(look):
-            return replace(
-                look, shaded=not self.light.is_lit and look.takes_light and not look.blended
-            ), color
-        if flags & SurfaceBit.SKY:
+        if flags & SurfaceBit.SKY and not (script and look.stages and self._load_images(look)):
             return Look((), Sort.SKY, sky=Sky()), color
-        plain = self._painted(color, has_page)
-        return replace(plain, faces=look.faces, lifted=look.lifted) if look else plain, color
+        if look.stages and not named_color(name) and self._load_images(look):
+            look = replace(look, shaded=not self.light.is_lit and look.takes_light and not look.blended)
+        else:
+            look = replace(self._painted(color, has_page), faces=look.faces, lifted=look.lifted)
+        return replace(look, fog=None if fog == _NO_FOG else self._fog(fog)), color
 
-    def _scripted(self, name: str) -> Look | None:
+    def _script(self, name: str) -> Shader | None:
         try:
-            shader = self._scripts.find(name)
+            return self._scripts.find(name)
         except InputError:  # One broken script must not keep the level from being seen.
             return None
-        return read_look(shader) if shader else None
+
+    def _fog(self, number: int) -> Fog | None:
+        level = self._level
+        name, brush, side = level.fogs[number].tolist()
+        script = self._script(_decoded(name))
+        fog = read_fog(script) if script else None
+        if fog and 0 <= brush < len(level.brushes) and 0 <= side < level.brushes["side_count"][brush]:
+            plane = level.brush_sides["plane"][level.brushes["first_side"][brush] + side]
+            return replace(fog, top=tuple(level.planes[plane].tolist()))
+        return fog
 
     def _in_light(self, image: str, has_page: bool) -> Look:
         if has_page:
@@ -132,3 +152,7 @@ class _Chooser:
         if complete := len(found) == len(set(names)):
             self.images |= found
         return complete
+
+
+def _decoded(name: bytes) -> str:
+    return name.partition(b"\0")[0].decode("utf-8", "surrogateescape")

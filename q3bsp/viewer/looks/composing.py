@@ -61,8 +61,7 @@ class Composition:
     deform: str  # Statements for level.vert.
     stages: str  # Statements for level.frag.
     numbers: tuple[float, ...]  # For the uniform `numbers`.
-    brightens: bool  # `times` may exceed 1, which takes a pass of its own.
-    adds: bool  # `plus` may be other than 0.
+    passes: tuple[str, ...]  # A draw call for each: the macro that level.frag is built with.
 
 
 def compose(look: Look) -> Composition:
@@ -78,13 +77,24 @@ def compose(look: Look) -> Composition:
         lines += writer.stage(number, stage)
     if look.shaded:
         lines.append("plus = shade(plus, 0.0);")
+    if fog := look.fog:
+        color, top = writer.slots([*fog.color, fog.depth, *fog.top])
+        behind = "times" if look.blended else "0.0"  # That has its own fog already.
+        lines.append(f"plus = mix(plus, {color}.rgb * (1.0 - {behind}), fog({top}, {color}.a));")
     declarations = f"uniform vec4 numbers[{max(len(writer.numbers) // 4, 1)}];\n" + "".join(
         f"uniform sampler2D image{number};\n" for number, stage in enumerate(look.stages) if stage.has_files
     )
-    blends = [stage.blend for stage in look.stages]
-    brightens = any(source == "gl_dst_color" and kept != "gl_zero" for source, kept in blends)
-    adds = any(source not in ("gl_dst_color", "gl_zero") for source, _ in blends)
-    return Composition(declarations, deform, "\n".join(lines), tuple(writer.numbers), brightens, adds)
+    return Composition(declarations, deform, "\n".join(lines), tuple(writer.numbers), _passes(look))
+
+
+def _passes(look: Look) -> tuple[str, ...]:
+    """The blender takes factors from 0 to 1, so a `times` outside that range needs another form."""
+    if not look.blended:
+        return ("OPAQUE",)
+    sources = {stage.blend[0] for stage in look.stages}
+    if any(stage.blend[0] == "gl_dst_color" and stage.blend[1] != "gl_zero" for stage in look.stages):
+        return ("TIMES",) if sources <= {"gl_dst_color", "gl_zero"} else ("TIMES", "PLUS")
+    return ("INVERTING",) if "gl_one_minus_dst_color" in sources else ("BLENDED",)
 
 
 class _Writer:

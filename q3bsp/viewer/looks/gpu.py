@@ -21,6 +21,7 @@ _GL_SRC1_COLOR = 0x88F9
 _BLENDS: dict[str, Any] = {
     "OPAQUE": None,
     "BLENDED": (moderngl.ONE, _GL_SRC1_COLOR, moderngl.ZERO, moderngl.ONE),
+    "INVERTING": (moderngl.ONE_MINUS_DST_COLOR, _GL_SRC1_COLOR, moderngl.ZERO, moderngl.ONE),
     "TIMES": (moderngl.DST_COLOR, moderngl.SRC_COLOR, moderngl.ZERO, moderngl.ONE),
     "PLUS": (moderngl.ONE, moderngl.ONE, moderngl.ZERO, moderngl.ONE),
 }
@@ -101,9 +102,6 @@ class GpuMaterials:
 
     def _passes_of(self, look: Look) -> list[_Pass]:
         composition = compose(look)
-        blends = ["BLENDED" if look.blended else "OPAQUE"]
-        if look.blended and composition.brightens:
-            blends = ["TIMES", "PLUS"] if composition.adds else ["TIMES"]
         textures: list[tuple[int, Any]] = []
         if look.sky and look.sky.box:
             textures.append((_SKY_UNIT, self._sky_boxes[look.sky.box]))
@@ -116,7 +114,7 @@ class GpuMaterials:
                 textures.append((unit, frames[0]))
 
         passes = []
-        for blend in blends:
+        for blend in composition.passes:
             program = self._program(composition, blend, len(look.stages))
             numbers = None
             if isinstance(uniform := program.get("numbers", None), moderngl.Uniform):

@@ -42,13 +42,16 @@ class Rule(NamedTuple):
     wave: str = ""
 
 
+IDENTITY, BASE = Rule("identity"), Rule("base")
+
+
 @dataclass(frozen=True)
 class Stage:
     images: tuple[str, ...]  # The frames of an animation, or just one.
     blend: Blend = REPLACE
-    rgb: Rule = Rule("identity")
-    alpha: Rule = Rule("identity")
-    coordinates: Rule = Rule("base")
+    rgb: Rule = IDENTITY
+    alpha: Rule = IDENTITY
+    coordinates: Rule = BASE
     modifiers: tuple[Rule, ...] = ()
     alpha_test: str = ""
     clamped: bool = False
@@ -68,6 +71,13 @@ class Sky:
 
 
 @dataclass(frozen=True)
+class Fog:
+    color: tuple[float, ...]
+    depth: float  # Through which nothing shows.
+    top: tuple[float, ...] = (0, 0, 0, 1)  # The plane that it lies behind. By default it is everywhere.
+
+
+@dataclass(frozen=True)
 class Look:
     stages: tuple[Stage, ...]
     sort: float = Sort.OPAQUE
@@ -75,6 +85,7 @@ class Look:
     deforms: tuple[Rule, ...] = ()
     lifted: bool = False  # Shows over a surface in its plane.
     sky: Sky | None = None
+    fog: Fog | None = None  # The one that the surface lies in.
     shaded: bool = False  # Gets the light that an unlit level is given.
 
     @property

@@ -14,6 +14,7 @@ from q3bsp.viewer.looks.look import (
     REPLACE,
     WHITE,
     Blend,
+    Fog,
     Look,
     Rule,
     Sky,
@@ -35,6 +36,7 @@ _FACES: dict[str, Literal["back", "both"]] = {
     "backside": "back",
     "backsided": "back",
 }
+_NO_BOX = "-", "full", "half"  # Old scripts give the extent of the clouds in this place.
 _SYNONYMS = {"exactvertex": "vertex", "lightingdiffuse": "vertex"}
 # For each kind of rule: how many numbers it has, and whether a wave follows them.
 _Grammar = dict[str, tuple[int, bool]]
@@ -64,11 +66,18 @@ def read_look(shader: Shader) -> Look:
     return Look(stages, sort, _FACES.get(_word(shader, "cull"), "front"), deforms, lifted, sky)
 
 
+def read_fog(shader: Shader) -> Fog | None:
+    if (words := shader.get("fogparms")) is None:
+        return None
+    *color, depth = map(_number, (*words, *"0000")[:4])
+    return Fog(tuple(color), max(depth, 1.0))
+
+
 def _sky(shader: Shader) -> Sky | None:
     if (words := shader.get("skyparms")) is None:
         return None
     box, height = (*words, "-", "-")[:2]
-    return Sky("" if box == "-" else name_key(box), abs(_number(height)) or Sky.cloud_height)
+    return Sky("" if box.lower() in _NO_BOX else name_key(box), abs(_number(height)) or Sky.cloud_height)
 
 
 def _stage(block: Block) -> Stage | None:
