@@ -10,6 +10,7 @@ from q3bsp.errors import InputError
 from q3bsp.geometry.arrays import F64, Ints
 from q3bsp.geometry.vectors import Vector
 
+Leaf = int | np.integer
 Point = Sequence[float]
 Shape = tuple[int, ...]
 

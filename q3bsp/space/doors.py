@@ -6,6 +6,7 @@ import numpy as np
 
 from q3bsp.errors import InputError
 from q3bsp.geometry.arrays import I32
+from q3bsp.model.level import Level
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,9 @@ class Doors:
     where it has none. Queries on other threads see a change whole or not at all; change it from one thread.
     """
 
-    def __init__(self, areas: I32, portals: tuple[AreaPortal, ...], model_count: int) -> None:
+    def __init__(self, level: Level, areas: I32, portals: tuple[AreaPortal, ...]) -> None:
         """For `World.doors` to call. `areas` is by leaf."""
-        self._areas, self._model_count = areas, model_count
+        self._level, self._model_count = level, len(level.models)
         numbers, self._place_of_leaf = np.unique(areas, return_inverse=True)
         self._places: dict[int, int] = {area: place for place, area in enumerate(numbers.tolist())}
         self._switches: dict[AreaPortal, frozenset[object]] = {
@@ -52,9 +53,9 @@ class Doors:
         zones = self._zone_of_place
         return bool(a >= 0 and b >= 0 and zones[self._places[a]] == zones[self._places[b]])
 
-    def zones(self, areas: I32) -> I32:
-        """For queries: by leaf, a number that joined areas share. `areas` proves which World is asking."""
-        if areas is not self._areas:
+    def zones(self, level: Level) -> I32:
+        """For queries about `level`: by leaf, a number that joined areas share."""
+        if level is not self._level:
             raise InputError("these doors are another World's")
         return self._zone_of_leaf
 

@@ -17,8 +17,24 @@ class PlainTree:
             node = front if nx * x + ny * y + nz * z >= distance else back
         return ~node
 
-    def leaves_near(self, low: Vector, high: Vector, radius: float) -> list[int]:
-        """As `regions.py` finds them: the leaves that no one plane parts from the box grown by `radius`."""
+    def leaves_in_ball(self, centre: Vector, radius: float) -> list[int]:
+        """The leaves that no one plane parts from the ball."""
+        (x, y, z), nodes = centre, self._nodes
+        leaves, pending = [], [0]
+        while pending:
+            node = pending.pop()
+            while node >= 0:
+                nx, ny, nz, distance, node, back = nodes[node]
+                along = nx * x + ny * y + nz * z
+                if along + radius < distance:
+                    node = back
+                elif along - radius < distance:
+                    pending.append(back)
+            leaves.append(~node)
+        return leaves
+
+    def leaves_in_box(self, low: Vector, high: Vector) -> list[int]:
+        """The leaves that no one plane parts from the box."""
         (x0, y0, z0), (x1, y1, z1) = low, high
         nodes, leaves, pending = self._nodes, [], [0]
         while pending:
@@ -26,13 +42,13 @@ class PlainTree:
             while node >= 0:
                 nx, ny, nz, distance, front, back = nodes[node]
                 most = nx * (x1 if nx > 0 else x0) + ny * (y1 if ny > 0 else y0) + nz * (z1 if nz > 0 else z0)
-                if most + radius < distance:
+                if most < distance:
                     node = back
                     continue
                 least = (
                     nx * (x0 if nx > 0 else x1) + ny * (y0 if ny > 0 else y1) + nz * (z0 if nz > 0 else z1)
                 )
-                if least - radius < distance:
+                if least < distance:
                     pending.append(back)
                 node = front
             leaves.append(~node)

@@ -11,6 +11,7 @@ from q3bsp.geometry.arrays import F64, I32, Bool, Ints
 from q3bsp.model.contents import Contents
 from q3bsp.model.level import Level
 from q3bsp.space.arguments import (
+    Leaf,
     Point,
     as_boxes,
     as_leaves,
@@ -89,7 +90,7 @@ class Queries:
         return self.contents_at(points) & Contents.OCCLUDER.value == 0
 
     @overload
-    def cluster_of(self, leaves: int) -> int: ...
+    def cluster_of(self, leaves: Leaf) -> int: ...
     @overload
     def cluster_of(self, leaves: ArrayLike) -> Any: ...
     def cluster_of(self, leaves: ArrayLike) -> Any:
@@ -97,7 +98,7 @@ class Queries:
         return plain(self._index.clusters[as_leaves(leaves, self._leaf_count)])
 
     @overload
-    def area_of(self, leaves: int) -> int: ...
+    def area_of(self, leaves: Leaf) -> int: ...
     @overload
     def area_of(self, leaves: ArrayLike) -> Any: ...
     def area_of(self, leaves: ArrayLike) -> Any:
@@ -107,14 +108,14 @@ class Queries:
     def leaves_in_box(self, mins: ArrayLike, maxs: ArrayLike) -> I32:
         """Every empty leaf that one box touches, in rising order, and perhaps some that it just misses."""
         low, high = (tuple(corner.tolist()) for corner in as_boxes(as_one_point(mins), as_one_point(maxs)))
-        leaves = np.sort(np.array(self._index.plain_tree.leaves_near(low, high, 0.0), np.int32))
+        leaves = np.sort(np.array(self._index.plain_tree.leaves_in_box(low, high), np.int32))
         return leaves[self._index.clusters[leaves] >= 0]
 
-    def leaf_volume(self, leaf: int) -> LeafVolume:
+    def leaf_volume(self, leaf: Leaf) -> LeafVolume:
         """One leaf's planes, vertices and faces. A leaf with no end is cut off just outside the level."""
         return self._index.volumes.of(as_one_leaf(leaf, self._leaf_count))
 
-    def portals_of(self, leaf: int) -> list[Portal]:
+    def portals_of(self, leaf: Leaf) -> list[Portal]:
         """The polygons that one empty leaf shares with others. The first call finds them for all leaves."""
         number = as_one_leaf(leaf, self._leaf_count)
         return self._index.portals.of(number)
@@ -122,7 +123,7 @@ class Queries:
     # By the PVS. False is certain, and True may be cautious.
 
     @overload
-    def leaf_sees(self, a: int, b: int, *, doors: Doors | None = ...) -> bool: ...
+    def leaf_sees(self, a: Leaf, b: Leaf, *, doors: Doors | None = ...) -> bool: ...
     @overload
     def leaf_sees(self, a: ArrayLike, b: ArrayLike, *, doors: Doors | None = ...) -> Any: ...
     def leaf_sees(self, a: ArrayLike, b: ArrayLike, *, doors: Doors | None = None) -> Any:
@@ -226,21 +227,21 @@ class Queries:
         table, zones, corners = self._index.sight, self._zones(doors), (a_mins, a_maxs, b_mins, b_maxs)
         a_low, a_high, b_low, b_high = map(quick_point, corners)
         if a_low and a_high and b_low and b_high and all(map(le, a_low + b_low, a_high + b_high)):
-            near = self._index.plain_tree.leaves_near
-            return table.any_sees(near(a_low, a_high, 0.0), near(b_low, b_high, 0.0), zones)
+            near = self._index.plain_tree.leaves_in_box
+            return table.any_sees(near(a_low, a_high), near(b_low, b_high), zones)
         a, b, no_radius = as_boxes(a_mins, a_maxs), as_boxes(b_mins, b_maxs), np.zeros(())
         return self._regions_see(table, (*a, no_radius), (*b, no_radius), zones)
 
-    def visible_leaves(self, leaf: int, *, doors: Doors | None = None) -> I32:
+    def visible_leaves(self, leaf: Leaf, *, doors: Doors | None = None) -> I32:
         """The empty leaves that one leaf may see, itself included, in rising order."""
         return _numbers(self._index.sight.seen_from(as_one_leaf(leaf, self._leaf_count), self._zones(doors)))
 
-    def hearable_leaves(self, leaf: int, *, doors: Doors | None = None) -> I32:
+    def hearable_leaves(self, leaf: Leaf, *, doors: Doors | None = None) -> I32:
         """The empty leaves that any of `visible_leaves` may see, in rising order."""
         number = as_one_leaf(leaf, self._leaf_count)
         return _numbers(self._index.hearing.seen_from(number, self._zones(doors)))
 
-    def visible_surfaces(self, leaf: int, *, doors: Doors | None = None) -> I32:
+    def visible_surfaces(self, leaf: Leaf, *, doors: Doors | None = None) -> I32:
         """The drawn surfaces that `visible_leaves` list, as rising numbers in `level.surfaces`."""
         return self._index.surfaces.in_leaves(self.visible_leaves(leaf, doors=doors))
 
@@ -251,7 +252,7 @@ class Queries:
 
     def doors(self) -> Doors:
         """A new state for this level's doors, with all of them open."""
-        return Doors(self._index.areas, self.area_portals, len(self.level.models))
+        return Doors(self.level, self._index.areas, self.area_portals)
 
     # In order.
 
@@ -343,7 +344,7 @@ class Queries:
             return None
         if not isinstance(doors, Doors):
             raise InputError(f"doors must come from world.doors(); got {doors!r}")
-        return doors.zones(self._index.areas)
+        return doors.zones(self.level)
 
     def _balls_see(
         self,
@@ -365,8 +366,8 @@ class Queries:
             tree = index.plain_tree
             if not (near or far):
                 return table.one_sees(tree.leaf_at(eye), tree.leaf_at(target), zones)
-            eyes = tree.leaves_near(eye, eye, near * index.longest_normal)
-            return table.any_sees(eyes, tree.leaves_near(target, target, far * index.longest_normal), zones)
+            eyes = tree.leaves_in_ball(eye, near * index.longest_normal)
+            return table.any_sees(eyes, tree.leaves_in_ball(target, far * index.longest_normal), zones)
         a, b = as_points(p), as_points(q)
         if near == far == 0:
             return _each_sees(table, self._locate(a), self._locate(b), zones)

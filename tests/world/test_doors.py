@@ -118,6 +118,6 @@ def test_wrong_doors_get_clear_errors(build):
         doors.joined(0, 9)
     assert not doors.joined(-1, -1)
     with pytest.raises(InputError, match="another World"):
-        World(world.level).might_see(WEST, EAST, doors=doors)
+        build(door(256)).might_see(WEST, EAST, doors=doors)
     with pytest.raises(InputError, match=r"world\.doors"):
         world.might_see(WEST, EAST, doors=[1])
