@@ -18,6 +18,7 @@ class Binding(NamedTuple):
     symbols: tuple[int, ...] = ()  # None for what is held, or is no key.
     act: Callable[["Viewer"], str | None] = lambda viewer: None  # Returns what to tell the user.
     state: Callable[["Viewer"], str | bool] = lambda viewer: ""
+    on_release: bool = False
 
 
 def _switch(letter: str, text: str, name: str) -> Binding:
@@ -75,7 +76,12 @@ BINDINGS = (
     Binding("J", "fly to the next hole", (key.J,), lambda v: v.visit.next_hole()),
     Binding("R", "print this place", (key.R,), lambda v: v.print_place()),
     Binding(
-        "F11", "full screen", (key.F11,), lambda v: v.switch_full_screen(), lambda v: v.window.fullscreen
+        "F11",
+        "full screen",
+        (key.F11,),
+        lambda v: v.switch_full_screen(),
+        lambda v: v.window.fullscreen,
+        on_release=True,  # The new window would take a held key for another press.
     ),
     Binding("F12", "screenshot", (key.F12,), lambda v: v.take_screenshot()),
     Binding("H", "hide this list", (key.H,), lambda v: v.switch_key_list()),

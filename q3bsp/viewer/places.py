@@ -47,5 +47,6 @@ def camera_on(world: World, target: F64, size: float = 0.0, axis: int = 0) -> Ca
     # A little aslant, or the trail would come straight at the eye and show as a dot.
     squareness = np.minimum(abs(ways[:, axis]), 0.7) - 0.1 * (abs(ways[:, axis]) == 1)
     is_open = in_the_open(world.level, eyes)
-    best = np.lexsort((shares + squareness, enclosed > 0.6, sees, is_open))[-1]
+    is_indoors = enclosed > enclosed[is_open & sees].max(initial=0) - 0.1
+    best = np.lexsort((shares + squareness, is_indoors, sees, is_open))[-1]
     return Camera.looking_at(eyes[best], target)

@@ -1,10 +1,26 @@
 """Saving a picture under a name that is not taken."""
 
+from collections.abc import Callable
 from io import BytesIO
 from itertools import count
 from pathlib import Path
 
+import moderngl
 from PIL import Image
+
+
+def photograph(
+    context: moderngl.Context, size: tuple[int, int], draw: Callable[[moderngl.Framebuffer], None]
+) -> Image.Image:
+    """What `draw` puts in a new framebuffer. The window's own holds text, and may be partly covered."""
+    color, depth = context.renderbuffer(size), context.depth_renderbuffer(size)
+    target = context.framebuffer([color], depth)
+    draw(target)
+    image = Image.frombytes("RGB", size, target.read())
+    context.screen.use()
+    for part in (target, color, depth):
+        part.release()
+    return image.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
 
 
 def save_screenshot(image: Image.Image, folder: Path, name: str) -> Path:

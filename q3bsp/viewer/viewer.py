@@ -6,7 +6,6 @@ from pathlib import Path
 
 import moderngl
 import pyglet
-from PIL import Image
 from pyglet.window import BaseWindow
 
 from q3bsp.viewer.flight import turned
@@ -15,7 +14,7 @@ from q3bsp.viewer.overlays.drawing import Overlays
 from q3bsp.viewer.panels import ALARM, Panel, fitting_size, paragraph
 from q3bsp.viewer.places import render_arguments
 from q3bsp.viewer.renderer import Renderer
-from q3bsp.viewer.screenshots import save_screenshot
+from q3bsp.viewer.screenshots import photograph, save_screenshot
 from q3bsp.viewer.status import StatusLine
 from q3bsp.viewer.visit import Visit
 from q3bsp.viewer.watching import Build, Watcher
@@ -26,6 +25,7 @@ _FONT_SIZE, _SMALLEST_FONT = 15, 8  # At 96 dots to the inch.
 _FOOT_LINES = 5  # Kept free of the key list.
 _MESSAGE_SECONDS = 5.0
 _LONGEST_STEP = 0.25  # Seconds, so that a stall does not throw the camera across the level.
+_DEAF_FRAMES = 2  # Taking the mouse moves the pointer, which must not turn the view.
 _EMPTY = (0.09, 0.11, 0.15, 1.0)
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "software")
 
@@ -47,11 +47,12 @@ class Viewer:
         self._key_panel, self._foot_panel = Panel(context, "top left"), Panel(context, "bottom left")
         self._error_panel = Panel(context, "bottom right", ALARM)
         self._held: set[int] = set()
+        self._deaf_frames = 0
         self._message_ends = 0.0
         self._opened = self._last_step = time.perf_counter()
 
     def load(self, build: Build) -> None:
-        self.error = build.error
+        self.error = build.error + ("\nPress J to fly there." if build.error and len(build.trail) else "")
         if build.prepared is None:
             return
         for part in self._level or ():
@@ -64,7 +65,7 @@ class Viewer:
         self.visit.enter(build.prepared.world, build.trail, build.holes)
 
     def show(self) -> None:
-        self._draw_level()  # Loads the kernels now, and not behind a blank window.
+        self._draw_level(self._screen())  # Loads the kernels now, and not behind a blank window.
         self.window.push_handlers(self)
         self.window.set_visible()
         self._hold_mouse(True)  # A hidden window cannot have it.
@@ -84,12 +85,9 @@ class Viewer:
         return _logged(render_arguments(self.visit.pilot.camera))
 
     def take_screenshot(self) -> str:
-        self._draw_level()  # Once more, without the text.
-        screen = self._context.screen
-        image = Image.frombytes("RGB", screen.viewport[2:], screen.read(screen.viewport))
-        name = Path(self.window.caption).stem
+        image = photograph(self._context, self.window.get_framebuffer_size(), self._draw_level)
         try:
-            path = save_screenshot(image.transpose(Image.Transpose.FLIP_TOP_BOTTOM), Path(), name)
+            path = save_screenshot(image, Path(), Path(self.window.caption).stem)
         except OSError as error:
             return _logged(f"Cannot save the screenshot in the current folder: {error.strerror}")
         return _logged(f"Saved {path}")
@@ -97,7 +95,7 @@ class Viewer:
     def switch_full_screen(self) -> None:
         had_mouse = self.has_mouse
         self._hold_mouse(False)  # On X11 this makes a new window, which must take it afresh.
-        self._held.clear()
+        self._forget_keys()
         self.window.set_fullscreen(not self.window.fullscreen)
         self._hold_mouse(had_mouse)
 
@@ -111,28 +109,32 @@ class Viewer:
             pyglet.app.exit()
 
     def on_draw(self) -> None:
+        self._deaf_frames = max(self._deaf_frames - 1, 0)
         if self._watcher and (build := self._watcher.take()):
             self.load(build)
         if 0 in self.window.get_framebuffer_size():
             return  # Minimised.
         self._move()
-        self._draw_level()
+        self._draw_level(self._screen())
         self._draw_text()
 
     def on_key_press(self, symbol: int, modifiers: int) -> bool:
         self._held.add(symbol)
-        if symbol in BY_SYMBOL and (message := BY_SYMBOL[symbol].act(self)):
-            self.message, self._message_ends = message, time.perf_counter() + _MESSAGE_SECONDS
+        self._act(symbol, released=False)
         return True  # Or pyglet would close the window on the first Esc.
 
     def on_key_release(self, symbol: int, modifiers: int) -> None:
         self._held.discard(symbol)
+        self._act(symbol, released=True)
+
+    def on_activate(self) -> None:
+        self._deaf_frames = _DEAF_FRAMES
 
     def on_deactivate(self) -> None:
-        self._held.clear()  # Their releases will go to another window.
+        self._forget_keys()
 
     def on_mouse_motion(self, x: float, y: float, dx: float, dy: float) -> None:
-        if self.has_mouse:
+        if self.has_mouse and not self._deaf_frames:
             self.visit.pilot.camera = turned(self.visit.pilot.camera, dx, dy)
 
     def on_mouse_drag(self, x: float, y: float, dx: float, dy: float, buttons: int, modifiers: int) -> None:
@@ -150,8 +152,18 @@ class Viewer:
         pyglet.app.exit()
         return True  # The window must outlive its context, so window.py closes it.
 
+    def _act(self, symbol: int, *, released: bool) -> None:
+        binding = BY_SYMBOL.get(symbol)
+        if binding and binding.on_release == released and (message := binding.act(self)):
+            self.message, self._message_ends = message, time.perf_counter() + _MESSAGE_SECONDS
+
+    def _forget_keys(self) -> None:
+        """For when their releases will go to another window."""
+        self._held.clear()
+        getattr(self.window, "pressed_keys", set()).clear()  # On X11, or their next presses pass for repeats.
+
     def _hold_mouse(self, hold: bool) -> None:
-        self.has_mouse = hold
+        self.has_mouse, self._deaf_frames = hold, _DEAF_FRAMES
         self.window.set_exclusive_mouse(hold)
 
     def _move(self) -> None:
@@ -160,16 +172,20 @@ class Viewer:
         forward, right, up = ((plus in held) - (minus in held) for plus, minus in AXES)
         self.visit.pilot.advance(forward, right, up, not held.isdisjoint(HURRY), seconds)
 
-    def _draw_level(self) -> None:
-        screen, world, switches = self._context.screen, self.visit.world, self.visit.switches
+    def _screen(self) -> moderngl.Framebuffer:
+        screen = self._context.screen
         screen.viewport = screen.scissor = (0, 0, *self.window.get_framebuffer_size())
+        return screen
+
+    def _draw_level(self, target: moderngl.Framebuffer) -> None:
+        world, switches = self.visit.world, self.visit.switches
         if self._level is None or world is None:
-            screen.use()
-            screen.clear(*_EMPTY)
+            target.use()
+            target.clear(*_EMPTY)
             return
         (renderer, overlays), started = self._level, time.perf_counter()
         stats = renderer.draw(
-            screen,
+            target,
             self.visit.pilot.camera,
             use_pvs=switches.use_pvs,
             frozen=switches.frozen,

@@ -66,7 +66,7 @@ class Walker:
         along_floor = wish - (wish @ floor / floor[2]) * _UP
         self.velocity = along_floor * (np.linalg.norm(wish) / np.linalg.norm(along_floor))
         self._move(seconds, on_foot=True)
-        self._find_floor(STEP_HEIGHT)  # Keeps the feet on stairs and slopes that lead down.
+        self._find_floor(STEP_HEIGHT + _FOOTING)  # Keeps the feet on stairs and slopes that lead down.
         if self.floor is None:
             self.velocity[2] = min(self.velocity[2], 0)
 
@@ -87,7 +87,7 @@ class Walker:
         start, velocity = self.origin, self.velocity
         self.origin, self.velocity, met = self._slide(start, velocity, seconds)
         if any(normal[2] < LEAST_FLOOR_NORMAL for normal in met) and (on_foot or velocity[2] <= 0):
-            raised, _ = self._sweep(start, STEP_HEIGHT * _UP)
+            raised, _ = self._sweep(start, (STEP_HEIGHT + _FOOTING) * _UP)
             ahead, level_velocity, _ = self._slide(raised, velocity * (1, 1, 0), seconds)
             landing, normal = self._sweep(ahead, (start[2] - raised[2] - _FOOTING) * _UP)
             gain = np.linalg.norm((landing - start)[:2]) - np.linalg.norm((self.origin - start)[:2])

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import ImageGrab
+from editor_maps import ROOM, box_text, entity_text, room_text
+from PIL import Image, ImageGrab
 from viewer_levels import GREEN, RED, entity, floor, hallway, wall
 
 from q3bsp.viewer.flight import DEGREES_PER_PIXEL
@@ -36,25 +37,40 @@ def display():
         yield f":{int(server.stdout.readline())}"
 
 
+@contextmanager
+def viewing(display, level, *trail):
+    script, state_file = Path(__file__).with_name("watched_viewer.py"), level.with_name("state.json")
+    command = [sys.executable, script, level, state_file, *map(json.dumps, trail)]
+    with running(command, env=os.environ | {"DISPLAY": display}, cwd=level.parent) as viewer:
+        yield User(display, viewer, state_file)
+
+
 @pytest.fixture
-def user(display, tmp_path):
+def level(tmp_path):
     """Leaves 0 and 1 see only themselves. A red wall ends leaf 0, and a green one leaf 1."""
     faces = [wall(100, RED, half=3000), wall(50_000, GREEN), floor(-500, 100)]
     spawn = entity("info_player_start", origin="0 0 -35")
     hallway(faces, cuts=CUTS, sees=np.eye(3, dtype=bool), entities=[spawn]).save(tmp_path / "level.bsp")
-    script, state_file = Path(__file__).with_name("watched_viewer.py"), tmp_path / "state.json"
-    command = [sys.executable, script, tmp_path / "level.bsp", state_file]
-    with running(command, env=os.environ | {"DISPLAY": display}) as viewer:
-        yield User(display, viewer, state_file)
+    return tmp_path / "level.bsp"
+
+
+@pytest.fixture
+def user(display, level):
+    with viewing(display, level) as user:
+        yield user
 
 
 class User:
     def __init__(self, display, viewer, state_file):
         self.display, self.viewer, self.state_file = display, viewer, state_file
         self.until(state_file.exists)
-        self.window = self.do("search", "--sync", "--onlyvisible", "--name", "watched viewer").strip()
+        self.focus()
+
+    def focus(self):
+        """As a window manager would."""
+        self.window = self.do("search", "--sync", "--onlyvisible", "--name", "^level").strip()
         self.do("windowfocus", "--sync", self.window)
-        self.resize(640, 400)  # Small frames are quick.
+        self.settle()
 
     def __getitem__(self, name):
         return json.loads(self.state_file.read_text())[name]
@@ -89,8 +105,15 @@ class User:
         self.settle()
         return np.subtract(self["position"], before)
 
+    def press(self, key, label, state):
+        """Press a key, and wait for the list on the screen to show its new state."""
+        assert self["keys"][label] != state
+        self.do("key", key)
+        self.until(lambda: self["keys"][label] == state)
+        self.settle()
+
     def reads(self, pattern):
-        self.until(lambda: re.search(pattern, self["status"]))
+        self.until(lambda: re.search(pattern, self["foot"], re.MULTILINE))
 
     def screen(self):
         return np.array(ImageGrab.grab(xdisplay=self.display), int)
@@ -113,6 +136,12 @@ def test_keys_fly_and_the_mouse_looks(user):
     # The camera never outruns the clock, so only Shift can take it past the plain speed.
     started, start = time.monotonic(), user["position"][0]
     user.hold("shift+s", lambda: start - user["position"][0] > 1.5 * 320 * (time.monotonic() - started))
+
+    user.press("minus", "+", "160")
+    user.press("equal", "+", "320")
+    user.press("plus", "+", "640")
+    started, start = time.monotonic(), user["position"][0]
+    user.hold("s", lambda: start - user["position"][0] > 1.05 * 320 * (time.monotonic() - started))
 
     user.do("mousemove", 1000, 600)
     user.settle()
@@ -149,25 +178,135 @@ def test_keys_switch_off_and_freeze_the_pvs(user):
     user.do("key", "p", "f")
     user.reads(r"^PVS frozen at leaf 0 leaf 0 .* triangles 4 of 6")
     user.hold("w", lambda: user["position"][0] > 110)
-    user.reads(r"^PVS frozen at leaf 0 leaf 1 .* leaves 0 of 3 .* triangles 0 of 6")
+    user.reads(r"^PVS frozen at leaf 0 leaf 1 .* leaves 1 of 3 .* triangles 4 of 6")
     user.do("key", "f")
     user.reads(r"^PVS on leaf 1 .* leaves 1 of 3 .* triangles 2 of 6")
 
 
-def test_the_screen_shows_the_level_and_the_text_at_any_size(user):
-    def is_wall(pixels):
-        return (pixels[..., 0] > 100) & (pixels[..., 1] < 60)
+def is_wall(pixels):
+    return (pixels[..., 0] > 100) & (pixels[..., 1] < 60)
 
-    def has_text(pixels):
-        return (pixels.min(axis=2) > 220).any()
 
-    key_list, status_line = np.s_[10:200, 10:250], np.s_[365:393, 10:400]
+def has_text(pixels):
+    return (pixels.min(axis=2) > 170).any()
+
+
+def test_the_screen_shows_the_level_and_the_text_at_any_size(user, tmp_path):
+    key_list, status_line = np.s_[10:200, 10:250], np.s_[375:395, 10:300]
     user.until(lambda: has_text(user.screen()[key_list]) and has_text(user.screen()[status_line]))
-    assert is_wall(user.screen()[:200, 270:640]).all()
+    assert is_wall(user.screen()[:200, 300:640]).all()
+
+    (tmp_path / "level-001.png").write_bytes(b"mine")
+    user.do("key", "F12", "F12")
+    user.reads("Saved level-003.png")
+    assert (tmp_path / "level-001.png").read_bytes() == b"mine"
+    shot = np.array(Image.open(tmp_path / "level-002.png"))
+    assert shot.shape == (400, 640, 3)
+    assert is_wall(shot[:200]).all()
+    assert not is_wall(shot[-1]).any()
+
     user.do("key", "h")
     user.until(lambda: is_wall(user.screen()[:200, :640]).all())
     assert not is_wall(user.screen()[:, 640:]).any()
     user.resize(1000, 600)
     user.until(lambda: is_wall(user.screen()[:300, :1000]).all() and has_text(user.screen()[565:593, 10:400]))
+
+    user.press("F11", "F11", "on")
+    user.until(lambda: is_wall(user.screen()[:360]).all() and has_text(user.screen()[685:713, 10:400]))
+    user.focus()
+    user.press("F11", "F11", "off")
+    user.until(
+        lambda: is_wall(user.screen()[:300, :1000]).all() and not is_wall(user.screen()[:, 1000:]).any()
+    )
+    user.focus()
+    assert (user["has_mouse"], user["pitch"], user["yaw"]) == (True, 0, 0)
     user.do("key", "h")
     user.until(lambda: has_text(user.screen()[key_list]))
+
+
+def test_a_dense_screen_gets_a_larger_window_and_larger_text(display, level):
+    resources = ["-f", "RESOURCE_MANAGER", "8s", "-set", "RESOURCE_MANAGER", "Xft.dpi: 168"]
+    subprocess.run(["xprop", "-display", display, "-root", *resources], check=True)
+    with viewing(display, level) as user:
+        assert "1120x700" in user.do("getwindowgeometry", user.window)
+        user.do("key", "h")
+        user.until(lambda: is_wall(user.screen()[:350, :1120]).all())
+        # The status line's backdrop is 28 pixels high on a plain screen.
+        column = user.screen()[600:700, 12].sum(axis=1)
+        assert (column < column.max() / 2).sum() > 32
+
+
+def test_a_given_trail_is_drawn_and_looked_along(display, level):
+    with viewing(display, level, (0, 10, 20), (0, 500, 20), (0, 500, 900)) as user:
+        assert (user["position"], user["pitch"], user["yaw"]) == ([0, 10, 20], 0, 90)
+        user.until(lambda: (user.screen()[50:150, 320] @ (1, -1, -1) > 190).all())
+
+
+def test_keys_show_overlays_and_walk_while_the_map_is_edited(display, tmp_path):
+    file = tmp_path / "level.map"
+    file.write_text("{\n")
+    others = (
+        entity_text("info_player_deathmatch", origin="-100 0 -50"),
+        entity_text("item_x", origin="60 0 0"),
+    )
+    walls = [*ROOM, box_text((0, 30, -128), (40, 70, 128))]
+
+    def picture():
+        user.settle()
+        return user.screen()[:300, 300:640]
+
+    with viewing(display, file) as user:
+        user.until(lambda: "level.map: line" in user["error"])
+        user.until(lambda: (user.screen()[300:400, 300:640] @ (1, -1, -1) > 50).mean() > 0.1)  # A red panel.
+        user.do("key", *"gnjfxvolemtb", *"fxvvvvolemtb")  # With no level, these do no harm.
+        user.settle()
+
+        file.write_text(room_text(*others, walls=walls))
+        user.reads("^PVS on")
+        assert user["error"] == ""
+        user.press("n", "N", "2 of 2")
+        assert user["position"] == [-100, 0, -15]
+        user.do("key", "r")
+        user.reads("--at -100,0,-15 --angles 0,0$")
+
+        plain = picture()
+        for key in "xolem":
+            user.press(key, key.upper(), "on")
+            assert (picture() != plain).any(), key
+            user.press(key, key.upper(), "off")
+            assert (picture() == plain).all(), key
+        for state in "leaf", "cluster", "draw order", "triangles drawn", "off":
+            user.press("v", "V", state)
+            assert (picture() == plain).all() == (state == "off")
+        user.press("b", "B", "on")
+        assert (abs(picture() - plain).max(axis=2) > 8).mean() < 0.01
+        assert user["painted"]
+        user.press("b", "B", "off")
+
+        standing = pytest.approx(-128 + 24 + 26, abs=0.2)
+        user.press("g", "G", "on")
+        user.until(lambda: user["position"][2] == standing)
+        user.hold("space", lambda: user["position"][2] > -70)
+        user.hold("w", lambda: user["position"][0] == pytest.approx(128 - 15, abs=0.2))
+        user.until(lambda: user["position"][2] == standing)
+        user.press("g", "G", "off")
+        user.hold("s", lambda: user["position"][0] < 100)
+
+        place, before = user["position"], user.screen()[:150, 300:640]
+        file.write_text(room_text(*others, walls=walls) + "}")
+        user.until(lambda: user["error"])
+        assert (picture()[:150] == before).all()
+
+        file.write_text(room_text(*others, walls=walls[1:]))
+        user.until(lambda: "leaks" in user["error"])
+        user.reads("^No PVS")
+        assert user["position"] == place
+        user.do("key", "j")
+        user.reads("Hole 1 of 1")
+        assert 90 < user["yaw"] % 360 < 270  # The wall at -X is the one that is gone.
+        with_trail = picture()[:220]
+        user.press("t", "T", "off")
+        assert (picture()[:220] != with_trail).any()
+
+        user.do("key", "Escape", "Escape")
+        assert user.viewer.wait(PATIENCE) == 0

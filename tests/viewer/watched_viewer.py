@@ -1,4 +1,4 @@
-"""Run the viewer on LEVEL.bsp, and after each frame write its state to STATE.json, for test_window.py."""
+"""For test_window.py: FILE STATE.json [POINT]... runs the viewer, and writes its state after each frame."""
 
 import json
 import sys
@@ -7,25 +7,42 @@ from pathlib import Path
 import pyglet
 
 import q3bsp
-from q3bsp.viewer.window import run_viewer
+from q3bsp.viewer import window
+from q3bsp.viewer.renderer import Renderer
 
 pyglet.options.shadow_window = False
+from q3bsp.viewer.keys import key_list  # noqa: E402
 from q3bsp.viewer.viewer import Viewer  # noqa: E402
 
-level, state_file = map(Path, sys.argv[1:])
-draw = Viewer.on_draw
-frames = 0
+file, state_file = map(Path, sys.argv[1:3])
+trail = [json.loads(point) for point in sys.argv[3:]]
+draw_window, draw_level = Viewer.on_draw, Renderer.draw
+state = {"frames": 0}
+
+
+def note_painter(*arguments, **options):
+    state["painted"] = options["painter"]  # Its picture is meant to be no different.
+    return draw_level(*arguments, **options)
 
 
 def draw_and_report(viewer):
-    global frames
-    draw(viewer)
-    frames += 1
-    state = {"frames": frames, "has_mouse": viewer.has_mouse, "status": " ".join(viewer.status)}
+    draw_window(viewer)
+    state.update(
+        vars(viewer.visit.pilot.camera),
+        frames=state["frames"] + 1,
+        has_mouse=viewer.has_mouse,
+        foot="\n".join(map(" ".join, viewer.foot())),
+        error=viewer.error,
+        keys={label: shown for label, _, shown in key_list(viewer)},
+    )
     draft = state_file.with_suffix(".draft")
-    draft.write_text(json.dumps(state | vars(viewer.camera)))
+    draft.write_text(json.dumps(state))
     draft.replace(state_file)
 
 
-Viewer.on_draw = draw_and_report
-run_viewer(q3bsp.load(level), "watched viewer")
+Viewer.on_draw, Renderer.draw = draw_and_report, note_painter
+window.SIZE = (640, 400)  # Small frames are quick.
+if trail:
+    window.run_viewer(q3bsp.load(file), file.name, trail=trail)
+else:
+    window.view_file(file)

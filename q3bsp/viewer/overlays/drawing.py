@@ -68,7 +68,6 @@ class Overlays:
             self._draw_frustum(frame, switches.frozen)
         if switches.inset:
             self._inset.draw(frame, eye, self._world.visible_leaves(leaf))
-        self._context.depth_func = "<"
 
     def release(self) -> None:
         self._built.close()
@@ -113,7 +112,7 @@ class Overlays:
         polygons, _, cells = self._figures.portals
         shown = polygons.take(np.flatnonzero(np.isin(cells, frame.leaves).any(axis=1)))
         own = polygons.take(np.flatnonzero((cells == leaf).any(axis=1)))
-        self._pen.fill(frame, fans(own)[0], (*PORTAL, 0.15), hidden=0)
+        self._pen.fill(frame, fans(own)[0], (*PORTAL, 0.08), hidden=0)
         self._pen.lines(frame, edges(shown), (*PORTAL, 1), 2, hidden=0)
         self.legend.append(("Portals", f"{own.total:,} of this leaf, {shown.total:,} of those drawn"))
 
@@ -128,7 +127,7 @@ class Overlays:
         if not classnames:
             return
         segments, colors = self._entity_lines
-        self._pen.lines(frame, segments, colors, 2, hidden=0.2)
+        self._pen.lines(frame, segments, colors, 2, hidden=0.45)
         middles = boxes.mean(axis=1)
         ways = middles - frame.camera.position
         aim = ways @ frame.camera.axes[2] / np.maximum(np.linalg.norm(ways, axis=1), 1e-9)
@@ -139,7 +138,7 @@ class Overlays:
 
     def _draw_trail(self, frame: Frame) -> None:
         points = np.array(self.trail, np.float64)
-        self._pen.lines(frame, np.stack([points[:-1], points[1:]], axis=1), (*TRAIL, 1), 4, hidden=0.45)
+        self._pen.lines(frame, np.stack([points[:-1], points[1:]], axis=1), (*TRAIL, 1), 4, hidden=0.6)
         boxes = np.reshape([(hole.mins, hole.maxs) for hole in self.holes], (-1, 2, 3))
         self._pen.lines(frame, box_edges(boxes), (*HOLE, 1), 3, hidden=0.35)
 
