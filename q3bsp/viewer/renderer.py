@@ -164,8 +164,10 @@ class _Geometry:
         return self._arrays[program]
 
     def release(self) -> None:
-        for resource in (*self._arrays.values(), self._vertices, self._indexes):
-            resource.release()
+        for array in self._arrays.values():
+            array.release()
+        self._vertices.release()
+        self._indexes.release()
 
 
 class _Canvas:

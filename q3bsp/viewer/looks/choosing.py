@@ -45,7 +45,7 @@ class Materials:
     of_surface: I64  # (surfaces,) or HIDDEN
     paint: U8  # (surfaces, 4) the colour of PAINT
     images: dict[str, U8]  # (height, width, 4) by the names in the stages
-    sky_boxes: dict[str, U8]  # (6, side, side, 4)
+    sky_boxes: dict[str, U8]  # (6, side, side, 3)
     light: Light
 
 
@@ -81,6 +81,7 @@ def load_materials(level: Level, assets: Assets | None = None) -> Materials:
 class _Chooser:
     def __init__(self, level: Level, assets: Assets) -> None:
         self._level, self._scripts = level, ShaderScripts(assets)
+        self._scripts.find("")  # Reads them all, so that a fault in more than one shader is raised here.
         self.pictures = Pictures(assets)
         self.light = load_light(level, assets, self.pictures)
         self.images: dict[str, U8] = {}
@@ -139,7 +140,7 @@ class _Chooser:
         if sky.box and sky.box not in self.sky_boxes:
             sides = [self.pictures.load(f"{sky.box}_{side}") for side in _BOX_SIDES]
             if any(side is not None for side in sides):
-                black = np.zeros((1, 1, 4), np.uint8)
+                black = np.zeros((1, 1, 3), np.uint8)
                 self.sky_boxes[sky.box] = self.pictures.stack([black if s is None else s for s in sides])
             else:
                 sky = replace(sky, box="")

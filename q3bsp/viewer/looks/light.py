@@ -62,8 +62,7 @@ def _page(level: Level, number: int, assets: Assets, pictures: Pictures) -> U8 |
         return page
     if number < 0 or len(level.lightmaps) or not isinstance(assets, LevelAssets):
         return None
-    picture = pictures.load(f"maps/{assets.level_name}/lm_{number:04}", assets.beside)
-    return None if picture is None else picture[..., :3]
+    return pictures.load(f"maps/{assets.level_name}/lm_{number:04}", assets.beside)
 
 
 def _has_vertex_light(level: Level) -> bool:

@@ -38,27 +38,29 @@ class Pictures:
             self.missing[name] = None
         return picture
 
-    def spend(self, pixels: int) -> None:
-        """Count pixels that are about to be made against the limit."""
-        self._pixels += pixels
+    def stack(self, pictures: list[U8]) -> U8:
+        """(n, side, side, 3): all stretched to the largest side, without their alpha."""
+        side = max(max(picture.shape[:2]) for picture in pictures)
+        self._pixels += len(pictures) * side * side
+        self._check_limit()
+        size, smoothly = (side, side), Image.Resampling.BILINEAR
+        return np.stack(
+            [np.asarray(Image.fromarray(each[..., :3]).resize(size, smoothly)) for each in pictures]
+        )
+
+    def _check_limit(self) -> None:
         if self._pixels > MAX_PIXELS:
             raise InputError(f"the level's images together are over the limit of {MAX_PIXELS:,} pixels")
-
-    def stack(self, pictures: list[U8]) -> U8:
-        """(n, side, side, 4): all stretched to the largest side."""
-        side = max(max(picture.shape[:2]) for picture in pictures)
-        self.spend(len(pictures) * side * side)
-        size, smoothly = (side, side), Image.Resampling.BILINEAR
-        return np.stack([np.asarray(Image.fromarray(each).resize(size, smoothly)) for each in pictures])
 
     def _decode(self, assets: Assets, file: str) -> U8 | None:
         try:
             with open_image(assets, file) as image:
-                pixels = image.width * image.height
+                self._pixels += image.width * image.height
+                self._check_limit()
                 rgba = image.convert("RGBA")
         except InputError:
+            self._check_limit()  # Only a damaged file is forgiven.
             return None
-        self.spend(pixels)
         if max(rgba.size) > LARGEST_SIDE:
             rgba = rgba.resize((min(rgba.width, LARGEST_SIDE), min(rgba.height, LARGEST_SIDE)))
         return np.asarray(rgba)
