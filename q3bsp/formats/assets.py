@@ -211,7 +211,9 @@ class Assets:
     def _games(self) -> list[list[_Folder | _Archive]]:
         """The sources of each folder, all in order of precedence."""
         games = [self._sources(_Folder(folder)) for folder in reversed(self.folders)]
-        return [*([_Archive(archive, self._opened)] for archive in reversed(self._archives)), *games]
+        for archive in self._archives:
+            games.insert(0, [_Archive(archive, self._opened)])
+        return games
 
     def _sources(self, game: _Folder) -> list[_Folder | _Archive]:
         sources: list[_Folder | _Archive] = [game]
