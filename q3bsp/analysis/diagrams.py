@@ -87,7 +87,7 @@ def draw_matrix(axes: Axes, world: World, eye: Point | None) -> str:
 
 
 def block_shares(pvs: Pvs, step: int) -> F64:
-    """The share that is marked of each square of `step` clusters a side. Only `step` rows are held at once."""
+    """The share that is marked of each square of `step` clusters a side. Few rows are held at once."""
     starts = np.arange(0, pvs.clusters, step)
     sizes = np.diff(starts, append=pvs.clusters)
     counts = np.empty((len(starts), len(starts)))

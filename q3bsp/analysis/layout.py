@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 
-from q3bsp.compiler.cells import _unit_tree, _world_box
 from q3bsp.geometry.arrays import F64, Ints, offsets, owners, select
 from q3bsp.geometry.boxes import enclosing_boxes
 from q3bsp.geometry.polygons import Polygons
@@ -12,6 +11,7 @@ from q3bsp.geometry.shapes import Shapes
 from q3bsp.model.tree import Portals
 from q3bsp.space.portals import find_portals
 from q3bsp.space.sift import sift
+from q3bsp.space.volumes import unit_tree, world_box
 from q3bsp.world import World
 
 
@@ -19,7 +19,7 @@ class Layout:
     """Each part is worked out from the tree when it is first needed."""
 
     def __init__(self, world: World) -> None:
-        self.tree, self.box = _unit_tree(world.level), _world_box(world.level)
+        self.tree, self.box = unit_tree(world.level), world_box(world.level)
         self.cluster: Ints = world.cluster_of(np.arange(len(world.level.leaves)))
         self.is_empty = self.cluster >= 0
 

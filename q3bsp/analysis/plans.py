@@ -16,6 +16,7 @@ from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.shapes import Shapes
 from q3bsp.model.contents import Contents, shader_contents
 from q3bsp.model.level import Level
+from q3bsp.model.materials import SurfaceBit
 from q3bsp.space.arguments import Point
 from q3bsp.space.sift import sift
 from q3bsp.world import World
@@ -23,6 +24,7 @@ from q3bsp.world import World
 _DETAIL, _PORTAL, _PLANE = "#a39a8c", "#1f77d0", "#7d8491"
 _TOP_FACE = 5
 _NUDGE = 0.01  # A slice lies this far above its height, as points on a floor are in the room above it.
+_EYE_HEIGHT, _LEAST_UPWARD = 50, 0.7  # A player's, and the normal's z of a floor that bears one.
 _FAN, _HALVINGS = 4096, 16
 
 
@@ -55,14 +57,16 @@ def draw_slice(axes: Axes, world: World, eye: Point) -> str:
     return f"slice at z = {eye[2]:g}; leaf {leaf} may see {len(seen):,} of {layout.is_empty.sum():,} leaves"
 
 
-def draw_heat(axes: Axes, world: World, triangles: Ints, eye: Point | None) -> str:
-    """What passes the PVS from each place, given each surface's `triangles`: at the eye's height, or at any."""
+def draw_heat(axes: Axes, world: World, triangles: Polygons, counts: Ints, eye: Point | None) -> str:
+    """What passes the PVS at the eye's height, or for a player on any floor.
+
+    `triangles` are those that are drawn, surface by surface, and `counts` how many each surface has.
+    """
     layout = Layout(world)
     frame = _frame(axes, layout)
-    drawn, total = triangles_drawn(world, triangles)
+    drawn, total = triangles_drawn(world, counts)
     if eye is None:
-        roofs = np.flatnonzero(layout.volumes.planes[:, 2] > 0)  # From above, they cover their leaves.
-        leaves, pieces = layout.volumes.shape_of_face()[roofs], layout.volumes.faces.take(roofs)
+        leaves, pieces = _above_floors(world.level, layout, triangles, counts)
     else:
         leaves, pieces = _section(layout, frame, eye[2] + _NUDGE)
     order = np.argsort(drawn[leaves], kind="stable")
@@ -72,12 +76,15 @@ def draw_heat(axes: Axes, world: World, triangles: Ints, eye: Point | None) -> s
     heat.set_clim(0, max(drawn.max(), 1))
     label = f"triangles that pass the PVS, of {total:,}"
     axes.figure.colorbar(heat, label=label, shrink=0.8, ticks=MaxNLocator(integer=True))
-    add_legend(axes, [area_key("wall or void", WALL), *([] if eye is None else [_mark_eye(axes, eye)])])
-    return "triangles drawn, " + ("the most at any height" if eye is None else f"at z = {eye[2]:g}")
+    if eye is None:
+        add_legend(axes, [area_key("no floor", WALL)])
+        return "triangles drawn, the most for a player on any floor"
+    add_legend(axes, [area_key("wall or void", WALL), _mark_eye(axes, eye)])
+    return f"triangles drawn at z = {eye[2]:g}"
 
 
 def triangles_drawn(world: World, triangles: Ints) -> tuple[I64, int]:
-    """By leaf, the triangles that its visible leaves list, each counted once; and those that any leaf lists."""
+    """By leaf, the triangles that its visible leaves list, each counted once; and all that are listed."""
     level = world.level
     cluster = world.cluster_of(np.arange(len(level.leaves)))
     counts = np.where(cluster >= 0, level.leaves["surface_count"], 0)
@@ -119,6 +126,18 @@ def _section(layout: Layout, box: F64, height: float) -> tuple[I64, Polygons]:
     """All leaves at this height, and their outlines."""
     flat = np.c_[box[:, :2], [height - 1, height]]
     _, leaves, pieces = sift(layout.tree, Shapes.of_boxes(flat[None]).flat_faces(np.array([_TOP_FACE])))
+    return leaves, pieces.faces
+
+
+def _above_floors(level: Level, layout: Layout, triangles: Polygons, counts: Ints) -> tuple[I64, Polygons]:
+    """The leaves that a player's eyes can be in, and where."""
+    flags = np.repeat(level.shaders["surface_flags"][level.surfaces["shader"]], counts)
+    areas, vectors = triangles.areas(), triangles.area_vectors()
+    which = np.flatnonzero((vectors[:, 2] > _LEAST_UPWARD * areas) & (flags & SurfaceBit.SKY == 0))
+    floors, normals = triangles.take(which), vectors[which] / areas[which, None]
+    shapes = Shapes.flat(floors, np.c_[normals, (normals * floors.centres()).sum(1)])
+    lifted = shapes.moved(np.tile([0.0, 0.0, _EYE_HEIGHT], (shapes.total, 1)))
+    _, leaves, pieces = sift(layout.tree, lifted, wanted=layout.is_empty)
     return leaves, pieces.faces
 
 

@@ -118,7 +118,8 @@ def _sticks_out(inner: F64, outer: F64) -> Bool:
 
 
 def _grid_cells(level: Level) -> float:
-    size = np.array(level.entities and level.entities[0].numbers("gridsize", 3) or _GRID_CELL, np.float64)
+    stated = level.entities[0].numbers("gridsize", 3) if level.entities else None
+    size = np.array(stated or _GRID_CELL, np.float64)
     low, high = level.models["box"][0]
     with np.errstate(all="ignore"):
         return float((np.floor(high / size) - np.ceil(low / size) + 1).prod())

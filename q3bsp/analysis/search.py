@@ -1,7 +1,7 @@
 """The search for lines between two leaves.
 
 A line starts between the leaves' portals. Its ends then move at random, and a move is kept unless it buries
-more of the line in walls. So a line that clips a corner slides off it, into a gap that no blind ray would hit.
+more of the line in walls. So a line that clips a corner slides off it, into a gap that blind rays miss.
 """
 
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from q3bsp.geometry.arrays import F64, Bool, Ints
 from q3bsp.geometry.polygons import Polygons
 
 DECIMALS = 3  # Ends are rounded before they are judged, so that what is printed is what was tested.
+_ROUNDING = 10.0**-DECIMALS  # More than that moves a point.
 _SMALLEST_MOVE = 1e-3  # As a share of the way to a corner.
 _DEPTHS = 0.5, 0.1, 0.9, 0.01  # Where an end may lie along its way through its leaf, best first.
 
@@ -38,7 +39,7 @@ class Search:
     """Many lines, each on its own way out of the walls."""
 
     layout: Layout
-    clearance: float
+    radius: float
     leaves: Ints  # (n, 2) Each has a portal.
     lines: F64  # (n, 2, 3)
     buried: F64  # (n,)
@@ -49,10 +50,11 @@ class Search:
 
     @classmethod
     def of(cls, layout: Layout, leaves: Ints, clearance: float, lines: F64) -> "Search":
-        return cls(layout, clearance, leaves, lines, buried_share(layout, lines, clearance))
+        radius = clearance + _ROUNDING
+        return cls(layout, radius, leaves, lines, buried_share(layout, lines, radius))
 
     def take(self, which: Ints | Bool) -> "Search":
-        return Search(self.layout, self.clearance, self.leaves[which], self.lines[which], self.buried[which])
+        return Search(self.layout, self.radius, self.leaves[which], self.lines[which], self.buried[which])
 
     def best(self, count: int) -> "Search":
         return self.take(np.argsort(self.buried, kind="stable")[:count])
@@ -63,16 +65,16 @@ class Search:
             shares = _SMALLEST_MOVE ** (rng.random((len(self.leaves), 2, 1)) ** 1.5)
             goals = random_corners(self.layout.openings, self.leaves, rng)
             moved = self.lines + shares * (goals - self.lines)
-            buried = buried_share(self.layout, moved, self.clearance, enough=self.buried)
+            buried = buried_share(self.layout, moved, self.radius, enough=self.buried)
             kept = buried <= self.buried
             self.lines[kept], self.buried[kept] = moved[kept], buried[kept]
 
-    def clear_lines(self) -> Iterator[tuple[Ints, F64]]:
-        """The leaves and lines that are clear, several times over, with ends at other depths in the leaves."""
+    def clear_lines(self) -> Iterator[F64]:
+        """The lines that are clear, several times over: ends lie at different depths."""
         clear = self.take(self.buried == 0)
         leaves, ends = clear.leaves.ravel(), clear.lines.reshape(-1, 3)
         outward = ends - clear.lines[:, ::-1].reshape(-1, 3)
         far, near = (self.layout.room_ahead(leaves, ends, way) for way in (outward, -outward))
         for depth in _DEPTHS:
             moved = ends + (depth * (far + near) - near)[:, None] * outward
-            yield clear.leaves, moved.reshape(-1, 2, 3).round(DECIMALS)
+            yield moved.reshape(-1, 2, 3).round(DECIMALS)

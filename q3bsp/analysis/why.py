@@ -130,12 +130,12 @@ def _attempts(layout: Layout, a: int, b: int, clearance: float) -> Iterator[F64]
     if not layout.openings.sizes()[[a, b]].all():
         return
     for _ in range(_ROUNDS):
-        search = Search.between(layout, leaves, 2 * clearance, rng)  # Rounding the ends takes some away.
+        search = Search.between(layout, leaves, clearance, rng)
         for count in _SURVIVORS:
             search = search.best(count)
             search.improve(_STEPS, rng)
             if not search.buried.all():
-                yield from (lines for _, lines in search.clear_lines())
+                yield from search.clear_lines()
 
 
 def _crossings(layout: Layout, line: F64) -> list[Crossing]:

@@ -1,6 +1,7 @@
 """The commands that explain, check and plot a level's visibility."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,13 +10,15 @@ import click
 
 from q3bsp.cli import options
 from q3bsp.cli.arguments import check_output, parse_numbers, parse_place
-from q3bsp.cli.opening import open_file
+from q3bsp.cli.opening import open_file, open_for_drawing
 from q3bsp.cli.progress import shown_progress
-from q3bsp.cli.terminal import FAILED, reporting, show
+from q3bsp.cli.terminal import FAILED, reporting, say, show
 from q3bsp.errors import InputError
 from q3bsp.files import write_file
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from q3bsp.world import World
 
 
@@ -43,16 +46,18 @@ def why(
     with reporting(as_json):
         if output:
             _check_output(output, file, ".lin")
-        world = open_file(file, assets)
+        world, game_data = open_for_drawing(file, assets) if view else (open_file(file, assets), None)
         answer = explain(world, *places, _antiportals(world, file, assets))
         if output and answer.line:
             write_file(output, write_lin(answer.trail))
         show(*why_report(world, *places, answer, output), as_json)
-    if view and answer.line:
+    if view and not answer.line:
+        say("There is no line to show, so the viewer stays shut.")
+    elif view:
         with reporting():  # The one JSON object is out already.
             from q3bsp.viewer.window import run_viewer
 
-            run_viewer(world, file.name, trail=answer.trail)
+            run_viewer(world, file.name, assets=game_data, trail=answer.trail)
 
 
 @click.command()
@@ -95,26 +100,35 @@ def plot(
     with reporting(as_json):
         _check_output(output, file, ".png", ".svg")
         world = open_file(file, assets)
-        import numpy as np
-
-        from q3bsp.analysis import diagrams, figure, plans
+        from q3bsp.analysis.figure import picture
         from q3bsp.viewer.camera import start_camera
-        from q3bsp.viewer.mesh import build_mesh
 
         if eye:
             world.leaf_at(eye)  # Refuses a point that is out of range.
-        if kind == "slice":
-            eye = eye or start_camera(world.level).position
-            draw = partial(plans.draw_slice, world=world, eye=eye)
-        elif kind == "heat":
-            triangles = np.diff(build_mesh(world.level).first_index) // 3  # As `render` counts them.
-            draw = partial(plans.draw_heat, world=world, triangles=triangles, eye=eye)
-        else:
-            draw = partial(
-                diagrams.draw_tree if kind == "tree" else diagrams.draw_matrix, world=world, eye=eye
-            )
-        write_file(output, figure.picture(draw, file.name, output.suffix[1:].lower()))
+        elif kind == "slice":
+            eye = start_camera(world.level).position
+        write_file(output, picture(_drawing(world, kind, eye), file.name, output.suffix[1:].lower()))
         show(f"Wrote {output}", {"output": str(output), "kind": kind, "at": eye}, as_json)
+
+
+def _drawing(world: "World", kind: str, eye: tuple[float, ...] | None) -> Callable[["Axes"], str]:
+    import numpy as np
+
+    from q3bsp.analysis import diagrams, plans
+    from q3bsp.geometry.polygons import Polygons
+    from q3bsp.viewer.mesh import build_mesh
+
+    if kind == "heat":
+        mesh = build_mesh(world.level)  # So that triangles count as they do in `render`.
+        corners = mesh.vertices["position"][mesh.indexes].astype(np.float64)
+        triangles, counts = (
+            Polygons(corners, np.arange(0, len(corners) + 1, 3)),
+            np.diff(mesh.first_index) // 3,
+        )
+        return partial(plans.draw_heat, world=world, triangles=triangles, counts=counts, eye=eye)
+    if kind == "slice" and eye:
+        return partial(plans.draw_slice, world=world, eye=eye)
+    return partial(diagrams.draw_tree if kind == "tree" else diagrams.draw_matrix, world=world, eye=eye)
 
 
 def _check_output(output: Path, file: Path, *suffixes: str) -> None:

@@ -16,11 +16,11 @@ _PLACES_IN_TEXT, _PLACES_IN_JSON = 5, 1000
 _VERDICTS = {
     Verdict.SEEN: "visible: a real sight line joins the two leaves",
     Verdict.ONLY_DETAIL: "marked visible, and only detail is in the way, which the PVS ignores",
-    Verdict.NO_LINE: "marked visible, but no line was found: the PVS is loose here, or the gap is very narrow",
+    Verdict.NO_LINE: "marked visible, but no line was found: the PVS is loose, or the gap very narrow",
     Verdict.HIDDEN: "hidden: the PVS hides it, and no line was found",
     Verdict.ANTIPORTAL: "hidden on purpose: there is a line, but it crosses an antiportal",
     Verdict.FAR_PLANE: "hidden on purpose: there is a line, but it is longer than the map's _farplanedist",
-    Verdict.GRAZING: "hidden: there is a line, but so near a wall or a leaf's edge that a compiler may ignore it",
+    Verdict.GRAZING: "hidden: there is a line, but it grazes a wall or a leaf's edge, and may be ignored",
     Verdict.WRONGLY_HIDDEN: "wrongly hidden: the PVS hides it, yet a real sight line joins the two leaves",
     Verdict.NOT_EMPTY: "hidden: a leaf that is not empty neither sees nor is seen",
 }
