@@ -1,5 +1,6 @@
 """The real window on an X server of its own, driven with real key and mouse events."""
 
+import ctypes
 import json
 import os
 import re
@@ -224,9 +225,19 @@ def test_the_screen_shows_the_level_and_the_text_at_any_size(user, tmp_path):
     user.until(lambda: has_text(user.screen()[key_list]))
 
 
+def set_resources(display, text):
+    """As a desktop does when it starts."""
+    from pyglet.libs.x11 import xlib
+
+    connection = xlib.XOpenDisplay(display.encode())
+    name, kind = (xlib.XInternAtom(connection, atom, False) for atom in (b"RESOURCE_MANAGER", b"STRING"))
+    root, data = xlib.XDefaultRootWindow(connection), (ctypes.c_ubyte * len(text))(*text)
+    xlib.XChangeProperty(connection, root, name, kind, 8, xlib.PropModeReplace, data, len(text))
+    xlib.XCloseDisplay(connection)
+
+
 def test_a_dense_screen_gets_a_larger_window_and_larger_text(display, level):
-    resources = ["-f", "RESOURCE_MANAGER", "8s", "-set", "RESOURCE_MANAGER", "Xft.dpi: 168"]
-    subprocess.run(["xprop", "-display", display, "-root", *resources], check=True)
+    set_resources(display, b"Xft.dpi: 168")
     with viewing(display, level) as user:
         assert "1120x700" in user.do("getwindowgeometry", user.window)
         user.do("key", "h")

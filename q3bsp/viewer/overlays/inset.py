@@ -13,8 +13,13 @@ from q3bsp.viewer.overlays.figures import edges, fans
 from q3bsp.viewer.overlays.tints import Table
 from q3bsp.viewer.programs import load_program
 
-# Each is brighter than the last in every channel, so that where floors overlap, the brightest shows.
-BACKDROP, HIDDEN, IN_PVS, DRAWN = (0.04, 0.05, 0.08), (0.17, 0.19, 0.24), (0.2, 0.42, 0.4), (0.85, 0.7, 0.4)
+# Each is as bright as the last in every channel, so that where floors overlap, the brightest shows.
+BACKDROP, HIDDEN, IN_PVS, DRAWN = (
+    (0.04, 0.05, 0.08),
+    (0.17, 0.19, 0.24),
+    (0.18, 0.38, 0.25),
+    (0.7, 0.55, 0.25),
+)
 EYE = (1.0, 1.0, 1.0)
 _SHARE = 0.42  # Of the picture's shorter side.
 _EDGE_GAIN = 1.25
