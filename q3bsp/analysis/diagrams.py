@@ -41,7 +41,9 @@ def draw_tree(axes: Axes, world: World, eye: Point | None) -> str:
     is_outlined = (right - left) * _MOST_OUTLINED >= count
     # A leaf's outline is its own colour, so that it shows even where it is thinner than a pixel.
     edges, widths = np.where(is_outlined, "white", colors), np.where(is_outlined, 0.5, 0.3)
-    axes.add_collection(PolyCollection(bars, fc=colors, ec=edges, lw=widths, rasterized=len(bars) > MANY))
+    axes.add_collection(
+        PolyCollection(list(bars), fc=colors, ec=edges, lw=widths, rasterized=len(bars) > MANY)
+    )
 
     letters = (right - left) * _LETTERS_ACROSS / count
     for bar in np.flatnonzero((letters >= 1) & (deepest < _MOST_LABELLED_ROWS)):
@@ -95,7 +97,8 @@ def block_shares(pvs: Pvs, step: int) -> F64:
         packed = pvs.packed_rows(np.arange(first, first + size))
         bits = np.unpackbits(packed, axis=1, count=pvs.clusters, bitorder="little")
         counts[row] = np.add.reduceat(bits.sum(0, dtype=np.int32), starts)
-    return counts / np.outer(sizes, sizes)
+    counts /= np.outer(sizes, sizes)
+    return counts
 
 
 def _by_depth(tree: Tree) -> tuple[I64, I64]:

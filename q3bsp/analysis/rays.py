@@ -52,13 +52,18 @@ def probe_pvs(judge: Judge, pvs: Pvs, advance: Callable[[float], None]) -> RayRe
         aimed = _aim(layout, marked & ~proven if volley else marked, count, steps, rng)
         suspects = shoot(layout, aimed, marked, proven).round(DECIMALS)
         rays += len(aimed)
-        proofs.append(suspects[judge.convicts(suspects)])
+        proofs.append(_proofs(judge, suspects))
         advance((volley + 1) / (len(_VOLLEYS) + 3))
-    for lines in search_rim(layout, marked, rng):
-        clear = lines[judge.clears_walls(lines, FAULT_CLEARANCE)]
-        proofs += (way[judge.convicts(way)] for way in (clear, clear[:, ::-1]))
+    proofs += (_proofs(judge, lines) for lines in search_rim(layout, marked, rng))
     visible, confirmed = count_pairs(marked) - pvs.clusters, count_pairs(marked & proven) - pvs.clusters
     return RayReport(rays, visible, confirmed, _misses(judge, np.concatenate(proofs)))
+
+
+def _proofs(judge: Judge, lines: F64) -> F64:
+    """Those that show a fault, as they are or turned round."""
+    clear = lines[judge.clears_walls(lines, FAULT_CLEARANCE)]
+    both_ways = np.concatenate([clear, clear[:, ::-1]])
+    return both_ways[judge.convicts(both_ways)]
 
 
 def _aim(layout: Layout, wanted: U8, count: int, steps: int, rng: Generator) -> F64:

@@ -113,8 +113,7 @@ def _starts_axial(level: Level) -> Bool:
 
 def _sticks_out(inner: F64, outer: F64) -> Bool:
     low, high = outer[..., 0, :] - _BOX_SLACK, outer[..., 1, :] + _BOX_SLACK
-    sticks_out: Bool = ((inner[..., 0, :] < low) | (inner[..., 1, :] > high)).any(-1)
-    return sticks_out
+    return np.asarray(((inner[..., 0, :] < low) | (inner[..., 1, :] > high)).any(-1))
 
 
 def _grid_cells(level: Level) -> float:

@@ -15,7 +15,7 @@ from q3bsp.analysis.search import DECIMALS, Search, random_points
 from q3bsp.geometry.arrays import F64, I64, U8, distinct_rows, offsets
 from q3bsp.geometry.kernel import kernel
 
-_MOST_PAIRS, _BATCH = 1 << 21, 1 << 16
+_MOST_PAIRS, _BATCH, _MOST_REPEATS = 1 << 21, 1 << 16, 4
 _SHORTLISTS = 32_768, 16_384, *(8192,) * 2, *(2048,) * 4, *(512,) * 8  # Each gives its pairs one more line.
 _STRETCHES = (1.0, 16), (0.5, 16), (0.5, 32), (0.5, 64)  # The share of lines that go on, and their steps.
 _ONE_WAY = 0.25  # What it adds to a pair's suspicion that it is marked the other way round.
@@ -29,7 +29,9 @@ def search_rim(layout: Layout, marked: U8, rng: Generator) -> Iterator[F64]:
         for lines in layout.centres[leaves], random_points(layout.corners, leaves, rng):
             yield lines.round(DECIMALS)
 
-    leaves = leaves_in(layout, np.concatenate([rim[:count] for count in _SHORTLISTS]), rng)
+    pairs = np.concatenate([rim[:count] for count in _SHORTLISTS])
+    repeats = min(sum(_SHORTLISTS) // max(len(pairs), 1), _MOST_REPEATS)  # A short rim is searched harder.
+    leaves = leaves_in(layout, np.tile(pairs, (repeats, 1)), rng)
     search = Search.between(layout, leaves, FAULT_CLEARANCE, rng)
     for share, steps in _STRETCHES:
         search = search.best(int(share * len(search.leaves)))
@@ -53,7 +55,8 @@ def _rim(layout: Layout, marked: U8, rng: Generator) -> I64:
     start, suspicion = offsets(np.bincount(joined[:, 0], minlength=len(marked))), np.ones(len(pairs))
     _weigh(marked, start, joined[:, 1].copy(), np.ascontiguousarray(pairs), suspicion)
     suspicion += _ONE_WAY * has_pairs(marked, pairs[:, 1], pairs[:, 0])
-    return pairs[np.argsort(-suspicion, kind="stable")]
+    ranked: I64 = pairs[np.argsort(-suspicion, kind="stable")]
+    return ranked
 
 
 @kernel

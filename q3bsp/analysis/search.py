@@ -23,7 +23,9 @@ _DEPTHS = 0.5, 0.1, 0.9, 0.01  # Where an end may lie along its way through its 
 
 def random_corners(hulls: Polygons, leaves: Ints, rng: Generator) -> F64:
     first = hulls.start[leaves]
-    return hulls.points[first + (rng.random(leaves.shape) * (hulls.start[leaves + 1] - first)).astype(int)]
+    chosen = first + (rng.random(leaves.shape) * (hulls.start[leaves + 1] - first)).astype(int)
+    corners: F64 = hulls.points[chosen]
+    return corners
 
 
 def random_points(hulls: Polygons, leaves: Ints, rng: Generator) -> F64:

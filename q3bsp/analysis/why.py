@@ -15,6 +15,7 @@ from q3bsp.space.arguments import Point
 from q3bsp.world import World
 
 _ROUNDS, _LINES, _STEPS = 12, 512, 24
+_HAIR = np.array([2.3e-5, 4.1e-5, 6.7e-5])  # Along no plane that a map is likely to have.
 _SURVIVORS = 512, 512, 256, 128, 64, 64, 32, 32  # How many lines go on to each stretch of a round.
 
 
@@ -140,6 +141,10 @@ def _attempts(layout: Layout, a: int, b: int, clearance: float) -> Iterator[F64]
 
 def _crossings(layout: Layout, line: F64) -> list[Crossing]:
     leaves, exits = leaves_along(layout, line)
+    # Typed points often give a line right through an edge, between leaves that share no portal.
+    beside, its_exits = leaves_along(layout, line + _HAIR)
+    if len(leaves) and len(beside) and (beside[[0, -1]] == leaves[[0, -1]]).all():
+        leaves, exits, line = beside, its_exits, line + _HAIR
     portals, crossings = layout.portals, []
     sorted_cells = np.sort(portals.cells, axis=1)
     for left, entered, share in zip(leaves.tolist(), leaves[1:].tolist(), exits, strict=False):

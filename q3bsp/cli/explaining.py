@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -54,7 +55,7 @@ def why(
     if view and not answer.line:
         say("There is no line to show, so the viewer stays shut.")
     elif view:
-        with reporting():  # The one JSON object is out already.
+        with reporting(), game_data or nullcontext():  # The one JSON object is out already.
             from q3bsp.viewer.window import run_viewer
 
             run_viewer(world, file.name, assets=game_data, trail=answer.trail)

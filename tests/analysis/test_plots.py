@@ -1,0 +1,56 @@
+from functools import partial
+from io import BytesIO
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from analysis_levels import WEST, two_slits
+from brush_worlds import box, surfaces_of_leaf
+from matplotlib.colors import to_hex
+from PIL import Image
+from tiny_level import pvs_of
+
+from q3bsp.analysis import figure
+from q3bsp.analysis.diagrams import block_shares, draw_tree
+from q3bsp.analysis.plans import draw_slice, triangles_drawn
+
+
+def test_a_slice_has_the_right_colours_in_the_right_places():
+    world, drawn_on = two_slits(8, box((-8, -200, 0), (8, 200, 128))), []
+
+    def draw(axes):
+        drawn_on.append(axes)
+        return draw_slice(axes, world, WEST)
+
+    image = Image.open(BytesIO(figure.picture(draw, "level", "png")))
+    places = {(-300, 150): figure.SEES, (-100, -150): figure.MAY_SEE, (400, 150): figure.EMPTY}
+    for place, color in (places | {(-200, 100): figure.WALL}).items():
+        x, y = drawn_on[0].transData.transform(place)
+        assert to_hex(np.divide(image.getpixel((int(x), int(image.height - y))), 255)) == color
+
+
+def test_the_heat_counts_each_visible_surface_once():
+    world = two_slits(8, box((-8, -200, 0), (8, 200, 128)))
+    counts = world.level.surfaces["index_count"] // 3
+    drawn, total = triangles_drawn(world, counts)
+    for leaf, count in enumerate(drawn):
+        seen = {int(s) for other in world.visible_leaves(leaf) for s in surfaces_of_leaf(world.level, other)}
+        assert count == counts[list(seen)].sum()
+    assert 0 < drawn[world.leaf_at(WEST)] < total == counts.sum()
+
+
+@pytest.mark.parametrize("step", [1, 3, 8, 50])
+def test_a_large_matrix_is_averaged_by_squares(step):
+    matrix = np.random.default_rng(step).random((43, 43)) < 0.3
+    starts = range(0, 43, step)
+    expected = [[matrix[a : a + step, b : b + step].mean() for b in starts] for a in starts]
+    assert np.allclose(block_shares(pvs_of(matrix), step), expected)
+
+
+def test_a_name_stays_text_and_the_bytes_never_change():
+    draw, name = partial(draw_tree, world=two_slits(8), eye=WEST), "$\\frac{$ <b>&地\x01\udcff"
+    svg = figure.picture(draw, name, "svg")
+    texts = [text.text for text in ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")]
+    assert any(text.startswith("$\\frac{$ <b>&地\\x01\\udcff: ") for text in texts)
+    assert "x=-208" in texts
+    assert svg == figure.picture(draw, name, "svg")
