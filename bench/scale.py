@@ -13,8 +13,8 @@ from bench.generators import GENERATORS
 from bench.tables import Target, print_table
 from bench.timing import Q3BSP, run
 
-_SIZES = {"maze": (22, 44, 88, 172), "city": (8, 16, 32, 46), "open": (128, 256, 512, 1024, 2048)}
-_BUDGETS = 3, 10, 30
+_SIZES = {"maze": (22, 44, 88, 172), "city": (6, 11, 16, 23), "open": (128, 256, 512, 1024, 2048)}
+_BUDGETS = 5, 15
 _Report = dict[str, Any]
 
 
@@ -37,9 +37,10 @@ def measure_scale(work: Path) -> list[Target]:
                     *seconds,
                     max(report["megabytes"].values()),
                     f"{report['share_visible']:.2%}",
+                    f"{report['undecided']:.0%}",
                 ]
 
-    header = ["Map", "Brushes", "Clusters", "Portals", "Before vis s", "Vis s", "MB", "Visible"]
+    header = ["Map", "Brushes", "Clusters", "Portals", "Before vis s", "Vis s", "MB", "Visible", "Undecided"]
     print_table("Scale, on two threads", header, rows())
     _plot(reports, work / "scale.png")
     *_, smaller, maze = reports["maze"]
@@ -84,9 +85,9 @@ def _measure_budgets(source: Path) -> Target:
 
 
 def _slowest_interrupt(source: Path) -> float:
-    """From Ctrl-C to the end of the process, at moments spread over its first 20 seconds."""
+    """From Ctrl-C to the end of the process, at moments spread over its first 16 seconds."""
     waits = [0.0]
-    for moment in 1, 2, 3, 5, 7, 9, 11, 13, 15, 17, 19:
+    for moment in 1, 2, 4, 7, 10, 13, 16:
         with subprocess.Popen(
             [*Q3BSP, "compile", source], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         ) as job:

@@ -18,7 +18,7 @@ class Culprit:
 
     entity: int
     brush: int
-    line: int  # 0 in a JSON map, where `brush` is the index in "brushes".
+    line: int  # In a JSON map, 0 if `brush` counts in "brushes" and -1 if it counts in "outlines".
     kind: str  # "wall", or why it does not seal: "detail brush", "patch", "func_door brush"...
 
 

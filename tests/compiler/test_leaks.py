@@ -20,7 +20,7 @@ from brush_worlds import (
 )
 from scipy.spatial.transform import Rotation
 
-from q3bsp import LeakError
+from q3bsp import LeakError, compile_map
 
 ROOM = (0, 0, 0), (256, 256, 256)
 HERE = (64, 64, 64)
@@ -180,3 +180,10 @@ def test_ignoreleaks_opens_the_world(tmp_path, value):
     else:
         with pytest.raises(LeakError, match="--open-world"):
             compiled_map(tmp_path, world, spawn)
+
+
+def test_a_leak_beside_an_outline_names_it_once():
+    ring = {"solid": [[0, 0], [256, 256]], "holes": [[[16, 16], [240, 240]]], "floor": 0, "ceiling": 128}
+    plan = {"outlines": [ring], "brushes": [{"box": [[0, 0, -16], [256, 256, 0]]}]}
+    with pytest.raises(LeakError, match=r"Bordered by \$\.outlines\[0\]$"):
+        compile_map(plan | {"entities": [{"classname": "ammo", "origin": [64, 64, 32]}]})

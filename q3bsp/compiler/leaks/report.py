@@ -18,6 +18,7 @@ from q3bsp.geometry.boxes import box_around, grown
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.shapes import AXIAL_NORMALS, Shapes
 from q3bsp.geometry.tolerances import EXACT
+from q3bsp.model.source import json_path
 from q3bsp.model.tree import Tree
 from q3bsp.space.locate import find_leaves
 from q3bsp.space.portals import find_portals
@@ -229,16 +230,16 @@ def _hole_lines(number: int, hole: Hole) -> list[str]:
     lines += [
         f"     A {each.kind} stands there, and does not seal: {_name(each)}" for each in hole.covers[:3]
     ]
-    if hole.borders:
-        more = len(hole.borders) - _MOST_NAMES
-        names = "; ".join(map(_name, hole.borders[:_MOST_NAMES]))
+    if borders := list(dict.fromkeys(map(_name, hole.borders))):  # An outline is many brushes.
+        more = len(borders) - _MOST_NAMES
+        names = "; ".join(borders[:_MOST_NAMES])
         lines.append(f"     Bordered by {names}" + (f"; and {more} more" if more > 0 else ""))
     return lines
 
 
 def _name(culprit: Culprit) -> str:
-    if not culprit.line:
-        return f"$.brushes[{culprit.brush}]"
+    if culprit.line <= 0:
+        return json_path(culprit.line, culprit.brush)
     return f"entity {culprit.entity}, brush {culprit.brush} (line {culprit.line})"
 
 
