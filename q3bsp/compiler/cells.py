@@ -9,15 +9,16 @@ from q3bsp.compiler.antiportals import antiportal_faces, without_antiportals
 from q3bsp.errors import InputError
 from q3bsp.formats.prt import PortalFile
 from q3bsp.geometry.arrays import F64, I32, I64, Bool, distinct_rows, offsets, owners, select
-from q3bsp.geometry.boxes import box_around, enclosing_boxes, grown
+from q3bsp.geometry.boxes import enclosing_boxes
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.shapes import Shapes
-from q3bsp.geometry.tolerances import EXACT, FAR
+from q3bsp.geometry.tolerances import EXACT
 from q3bsp.model.level import Level
-from q3bsp.model.tree import Portals, Tree
+from q3bsp.model.tree import Portals
 from q3bsp.space.order import list_leaves
 from q3bsp.space.portals import find_portals
 from q3bsp.space.sift import sift
+from q3bsp.space.volumes import unit_tree, world_box
 
 _log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ def cells_of_tree(level: Level) -> Cells:
     leaves = _empty_leaves(level)
     cell_of_leaf = np.full(len(level.leaves), -1, np.int32)
     cell_of_leaf[leaves] = np.arange(len(leaves))
-    tree, box = _unit_tree(level), _world_box(level)
+    tree, box = unit_tree(level), world_box(level)
     portals = find_portals(tree, box, cell_of_leaf >= 0)
     _, leaf, volumes = sift(tree, Shapes.of_boxes(box[None]), wanted=cell_of_leaf >= 0)
     boxes = enclosing_boxes(volumes.boxes(), cell_of_leaf[leaf].astype(np.int64), len(leaves))
@@ -51,7 +52,7 @@ def cells_of_portal_file(level: Level, file: PortalFile) -> Cells:
             f"{file.name}: has {file.clusters:,} clusters, and the level has {clusters.max() + 1:,}: "
             "they are not from the same compile"
         )
-    _, leaf, volumes = sift(_unit_tree(level), Shapes.of_boxes(_world_box(level)[None]), wanted=clusters >= 0)
+    _, leaf, volumes = sift(unit_tree(level), Shapes.of_boxes(world_box(level)[None]), wanted=clusters >= 0)
     cluster = clusters[leaf].astype(np.int64)
     boxes = enclosing_boxes(volumes.boxes(), cluster, file.clusters)
     has_volume = np.bincount(cluster, minlength=file.clusters) > 0
@@ -75,19 +76,6 @@ def _empty_leaves(level: Level) -> I32:
     leaves = list_leaves(level.tree).leaves
     leaves = leaves[level.leaves["cluster"][leaves] >= 0]
     return leaves[np.argsort(level.leaves["cluster"][leaves], kind="stable")]
-
-
-def _unit_tree(level: Level) -> Tree:
-    lengths = np.linalg.norm(level.tree.planes[:, :3], axis=1, keepdims=True)
-    if not lengths.all():
-        raise InputError(f"the plane of node {lengths.argmin()} has no direction")
-    return Tree(level.tree.planes / lengths, level.tree.children)
-
-
-def _world_box(level: Level) -> F64:
-    """In a level that leaks, the outer leaves have no end. This holds all that the file says is there."""
-    stated = np.r_[level.nodes["box"][:1], level.leaves["box"], np.nan_to_num(level.models["box"][:1])]
-    return np.clip(grown(box_around(stated.astype(np.float64)), 64), -FAR / 2, FAR / 2)
 
 
 def _covers_tree(portals: Portals, of_tree: Cells) -> bool:

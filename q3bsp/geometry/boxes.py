@@ -34,8 +34,8 @@ def enclosing_boxes(boxes: F64, group: I64, groups: int) -> F64:
 def overlapping(queries: F64, boxes: F64) -> tuple[I64, I64]:
     """Every (query, box) that overlap or touch, as two arrays sorted by query. Both inputs are (n, 2, 3)."""
     found, done = [np.empty((0, 2), np.int64)], 0
-    order = _along_z_curve(boxes.sum(1))
-    heap, queries = _heap_of_bounds(boxes[order]), np.ascontiguousarray(queries)
+    order = along_z_curve(boxes.sum(1))
+    heap, queries = heap_of_bounds(boxes[order]), np.ascontiguousarray(queries)
     pairs = np.empty((_PAIRS_PER_CALL + len(boxes), 2), np.int64)
     while done < len(queries):
         done, count = _search(heap, queries, done, pairs)
@@ -44,7 +44,7 @@ def overlapping(queries: F64, boxes: F64) -> tuple[I64, I64]:
     return query, order[box]
 
 
-def _along_z_curve(points: F64) -> I64:
+def along_z_curve(points: F64) -> I64:
     """An order in which neighbours are mostly near each other."""
     if not len(points):
         return np.empty(0, np.int64)
@@ -54,7 +54,7 @@ def _along_z_curve(points: F64) -> I64:
     return np.argsort(code, kind="stable")
 
 
-def _heap_of_bounds(boxes: F64) -> F64:
+def heap_of_bounds(boxes: F64) -> F64:
     """Entry i bounds entries 2i and 2i + 1. The root is 1, and the boxes themselves are the second half."""
     width = 1 << len(boxes).bit_length()
     heap = np.empty((2 * width, 2, 3))

@@ -6,7 +6,7 @@ import numpy as np
 
 from q3bsp.geometry.arrays import F64, I32
 from q3bsp.geometry.bezier import tessellate
-from q3bsp.geometry.boxes import _along_z_curve, _heap_of_bounds
+from q3bsp.geometry.boxes import along_z_curve, heap_of_bounds
 from q3bsp.geometry.tolerances import EXACT, FAR
 from q3bsp.model.contents import shader_contents
 from q3bsp.model.level import Level, SurfaceKind
@@ -28,9 +28,9 @@ class Facets(NamedTuple):
         parts = [_triangles(level, patch) for patch in patches]
         corners = np.concatenate([np.empty((0, 3, 3)), *parts])
         surface = np.repeat(patches, np.array([len(part) for part in parts], np.intp)).astype(np.int32)
-        order = _along_z_curve(corners.sum(1))
+        order = along_z_curve(corners.sum(1))
         corners, surface = corners[order], surface[order]
-        heap = _heap_of_bounds(np.stack([corners.min(1), corners.max(1)], 1))
+        heap = heap_of_bounds(np.stack([corners.min(1), corners.max(1)], 1))
         contents = shader_contents(level.shaders)[level.surfaces["shader"][surface]]
         return cls(heap, corners.reshape(-1, 3), surface, contents)
 
