@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from q3bsp.analysis.judge import Judge
 from q3bsp.analysis.rays import RayReport, probe_pvs
-from q3bsp.analysis.records import box_faults, record_faults, record_warnings
+from q3bsp.analysis.records import box_warnings, record_faults, record_warnings
 from q3bsp.progress import Progress, Stages, no_progress
 from q3bsp.world import World
 
@@ -20,7 +20,7 @@ class Findings:
 def check(world: World, antiportals: Collection[str] = (), progress: Progress = no_progress) -> Findings:
     """The same level always gives the same findings."""
     level, judge, sight = world.level, Judge(world, antiportals), None
-    faults = [*record_faults(level), *box_faults(level, judge.layout)]
+    faults = list(record_faults(level))
     if level.pvs:
         with Stages(progress)("rays") as advance:
             sight = probe_pvs(judge, level.pvs, advance)
@@ -28,4 +28,4 @@ def check(world: World, antiportals: Collection[str] = (), progress: Progress = 
             faults.append(
                 f"the PVS hides what can be seen, for {count:,} pair{'s' * (count > 1)} of clusters"
             )
-    return Findings(faults, list(record_warnings(world)), sight)
+    return Findings(faults, [*record_warnings(world), *box_warnings(level, judge.layout)], sight)

@@ -71,7 +71,7 @@ def draw_heat(axes: Axes, world: World, triangles: Polygons, counts: Ints, eye: 
         leaves, pieces = _section(layout, frame, eye[2] + _NUDGE)
     order = np.argsort(drawn[leaves], kind="stable")
     order = order[layout.is_empty[leaves[order]]]
-    heat = _fill(axes, pieces.take(order), cmap="YlOrRd", edgecolors="face", linewidths=0.2)
+    heat = _fill(axes, pieces.take(order), cmap="YlOrRd", edgecolors="face", linewidths=0.5)
     heat.set_array(drawn[leaves[order]])
     heat.set_clim(0, max(drawn.max(), 1))
     label = f"triangles that pass the PVS, of {total:,}"

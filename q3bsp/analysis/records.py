@@ -31,8 +31,6 @@ def record_faults(level: Level) -> Iterator[str]:
 
     lengths = np.linalg.norm(level.tree.planes[:, :3], axis=1)
     yield from _each("node", np.abs(lengths - 1) > _NEARLY_ONE, "has a plane whose normal is not of length 1")
-    leaves = level.leaves
-    yield from _each("leaf", (leaves["cluster"] >= 0) & (leaves["area"] < 0), "is empty, yet in no area")
     yield from _each(
         "brush", ~_starts_axial(level), "does not start with the six axial sides that give its box"
     )
@@ -44,12 +42,12 @@ def record_faults(level: Level) -> Iterator[str]:
     yield from _each("surface", has_bad, "has a vertex that is not finite")
     if level.pvs:
         own = np.arange(level.pvs.clusters)
-        is_blind = ~level.pvs.sees(own, own) & np.isin(own, leaves["cluster"])
+        is_blind = ~level.pvs.sees(own, own) & np.isin(own, level.leaves["cluster"])
         yield from _each("cluster", is_blind, "does not see itself")
 
 
-def box_faults(level: Level, layout: Layout) -> Iterator[str]:
-    """Engines cull by these boxes, so what sticks out of one vanishes at the edge of the screen."""
+def box_warnings(level: Level, layout: Layout) -> Iterator[str]:
+    """Engines cull by these boxes, so what sticks out of one may vanish at the edge of the screen."""
     # Only where a surface is: other compilers bound a leaf by the portals that they kept.
     leaves, children = level.leaves, level.nodes["children"]
     counts = np.where(layout.corners.sizes() > 0, leaves["surface_count"], 0)
@@ -80,6 +78,8 @@ def record_warnings(world: World) -> Iterator[str]:
     is_large |= surfaces["index_count"] > 5999
     is_large |= is_patch & (np.maximum(surfaces["patch_columns"], surfaces["patch_rows"]) > 31)
     yield from _each("surface", is_large, "has more vertices or triangles than a stock engine takes")
+    is_lost = (level.leaves["cluster"] >= 0) & (level.leaves["area"] < 0)
+    yield from _each("leaf", is_lost, "is empty, yet in no area")
     yield from _each("fog", level.fogs["brush"] < 0, "has no brush, which ioquake3 refuses")
     yield from _each("entity", [len(each.pairs) > 64 for each in level.entities], "has more than 64 keys")
     if len(level.light_grid) and len(level.light_grid) != _grid_cells(level):

@@ -80,20 +80,20 @@ def test_one_room_and_no_pvs():
 
 
 @pytest.mark.parametrize(
-    ("lump", "field", "value", "words"),
+    ("lump", "field", "value", "kind", "words"),
     [
-        ("leaves", "area", -1, "in no area"),
-        ("leaves", "box", 0, "its box misses"),
-        ("nodes", "box", 0, "does not hold its child's"),
-        ("brushes", "side_count", 5, "six axial sides"),
-        ("brush_sides", "plane", 0, "six axial sides"),
-        ("vertices", "position", np.nan, "not finite"),
+        ("leaves", "area", -1, "warnings", "in no area"),
+        ("leaves", "box", 0, "warnings", "its box misses"),
+        ("nodes", "box", 0, "warnings", "does not hold its child's"),
+        ("brushes", "side_count", 5, "faults", "six axial sides"),
+        ("brush_sides", "plane", 0, "faults", "six axial sides"),
+        ("vertices", "position", np.nan, "faults", "not finite"),
     ],
 )
-def test_damaged_records_are_faults(lump, field, value, words):
+def test_damaged_records_are_reported(lump, field, value, kind, words):
     level = copy.deepcopy(two_slits(32, vis="none").level)
     getattr(level, lump)[field] = value
-    assert any(words in fault for fault in check(q3bsp.World(level)).faults)
+    assert any(words in finding for finding in getattr(check(q3bsp.World(level)), kind))
 
 
 def test_entities_and_blind_clusters():
