@@ -241,6 +241,14 @@ def test_fog_thickens_with_the_way_through_it(game, brush, eye, amount):
     assert_close(game.draw(World(level), Camera((eye, 0, 0)))[32, 32], expected)
 
 
+def test_fog_does_not_split_the_draw_call_of_a_filter(game):
+    game.script(mist="fogParms ( 0 0 1 ) 200; { map veil; blendFunc filter }")
+    level = lit([wall(x, "mist") for x in (20, 40, 60, 80)]).level
+    level.surfaces["fog"] = 0, -1, 0, -1
+    game.draw(World(replace(level, fogs=np.array([("mist", -1, -1)], FOG))))
+    assert game.stats.draw_calls == 1
+
+
 def test_missing_and_damaged_images_get_tints_and_one_warning(game, caplog):
     (game.folder / "damaged.tga").write_bytes((game.folder / "quarters.tga").read_bytes()[:99])
     game.script(scripted="{ map absent.tga }", broken="{ map brown")

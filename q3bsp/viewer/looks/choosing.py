@@ -107,7 +107,8 @@ class _Chooser:
             look = replace(look, shaded=not self.light.is_lit and look.takes_light and not look.blended)
         else:
             look = replace(self._painted(color, has_page), faces=look.faces, lifted=look.lifted)
-        return replace(look, fog=None if fog == _NO_FOG else self._fog(fog)), color
+        # As in the game, a filter is left alone: what it darkens has its own fog.
+        return look if fog == _NO_FOG or look.only_multiplies else replace(look, fog=self._fog(fog)), color
 
     def _script(self, name: str) -> Shader | None:
         try:

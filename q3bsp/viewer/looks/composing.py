@@ -91,10 +91,10 @@ def _passes(look: Look) -> tuple[str, ...]:
     """The blender takes factors from 0 to 1, so a `times` outside that range needs another form."""
     if not look.blended:
         return ("OPAQUE",)
-    sources = {stage.blend[0] for stage in look.stages}
     if any(stage.blend[0] == "gl_dst_color" and stage.blend[1] != "gl_zero" for stage in look.stages):
-        return ("TIMES",) if sources <= {"gl_dst_color", "gl_zero"} else ("TIMES", "PLUS")
-    return ("INVERTING",) if "gl_one_minus_dst_color" in sources else ("BLENDED",)
+        return ("TIMES",) if look.only_multiplies else ("TIMES", "PLUS")
+    inverts = any(stage.blend[0] == "gl_one_minus_dst_color" for stage in look.stages)
+    return ("INVERTING",) if inverts else ("BLENDED",)
 
 
 class _Writer:

@@ -102,6 +102,10 @@ class Look:
         return self.blended and not (self.lifted and self.sort <= Sort.DECAL)
 
     @property
+    def only_multiplies(self) -> bool:
+        return self.blended and all(stage.blend[0] in ("gl_dst_color", "gl_zero") for stage in self.stages)
+
+    @property
     def takes_light(self) -> bool:
         return any(LIGHTMAP in stage.images or stage.rgb.kind == "vertex" for stage in self.stages)
 
