@@ -241,6 +241,13 @@ def test_fog_thickens_with_the_way_through_it(game, brush, eye, amount):
     assert_close(game.draw(World(level), Camera((eye, 0, 0)))[32, 32], expected)
 
 
+def test_a_sky_that_lies_in_fog_is_fogged(game):
+    game.script(mist="fogParms ( 0 0 1 ) 20")
+    level = lit([wall(50, "sky", flags=SurfaceBit.SKY)]).level
+    level.surfaces["fog"] = 0
+    assert_close(game.draw(World(replace(level, fogs=np.array([("mist", -1, -1)], FOG))))[32, 32], BLUE)
+
+
 def test_fog_does_not_split_the_draw_call_of_a_filter(game):
     game.script(mist="fogParms ( 0 0 1 ) 200; { map veil; blendFunc filter }")
     level = lit([wall(x, "mist") for x in (20, 40, 60, 80)]).level

@@ -89,6 +89,13 @@ class _Chooser:
 
     def choose(self, shader: int, has_page: bool, fog: int) -> tuple[Look | None, Color]:
         """The look, or None for a surface that the game does not draw; and the flat colour."""
+        look, color = self._without_fog(shader, has_page)
+        # As in the game, a filter is left alone: what it darkens has its own fog.
+        if look and fog != _NO_FOG and not look.only_multiplies:
+            look = replace(look, fog=self._fog(fog))
+        return look, color
+
+    def _without_fog(self, shader: int, has_page: bool) -> tuple[Look | None, Color]:
         stored, flags, contents = self._level.shaders[shader].tolist()
         name = _decoded(stored)
         script = None if named_color(name) else self._script(name)
@@ -107,8 +114,7 @@ class _Chooser:
             look = replace(look, shaded=not self.light.is_lit and look.takes_light and not look.blended)
         else:
             look = replace(self._painted(color, has_page), faces=look.faces, lifted=look.lifted)
-        # As in the game, a filter is left alone: what it darkens has its own fog.
-        return look if fog == _NO_FOG or look.only_multiplies else replace(look, fog=self._fog(fog)), color
+        return look, color
 
     def _script(self, name: str) -> Shader | None:
         try:
