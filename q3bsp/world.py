@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from q3bsp.compiler.options import CompileOptions, VisMode, VisOptions
+from q3bsp.compiler.options import CompileMode, CompileOptions, VisMode, VisOptions
 from q3bsp.errors import InputError
 from q3bsp.files import StrPath, is_map, read_file, write_file
 from q3bsp.formats.ibsp import MAX_BYTES, read_ibsp, write_ibsp
@@ -79,7 +79,7 @@ def compile_map(
     path: StrPath | Mapping[str, Any],
     *,
     assets: StrPath | Iterable[StrPath] = (),
-    vis: VisMode = "full",
+    vis: CompileMode = "full",
     budget: float | None = None,
     threads: int | None = None,
     open_world: bool = False,

@@ -9,7 +9,7 @@ from q3bsp.cli import options
 from q3bsp.cli.arguments import check_level_output
 from q3bsp.cli.progress import shown_progress
 from q3bsp.cli.terminal import reporting, show
-from q3bsp.compiler.options import VisMode
+from q3bsp.compiler.options import CompileMode, VisMode
 from q3bsp.errors import InputError
 from q3bsp.files import is_map
 
@@ -18,7 +18,7 @@ from q3bsp.files import is_map
 @click.argument("source", metavar="MAP", type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, metavar="OUT.bsp", help="By default, beside MAP.")
 @options.assets
-@options.vis
+@options.compile_vis
 @options.budget
 @options.threads
 @click.option("--open-world", is_flag=True, help="Close the map at its six bounding planes: it cannot leak.")
@@ -29,7 +29,7 @@ def compile_(
     source: Path,
     output: Path | None,
     assets: tuple[Path, ...],
-    vis: VisMode,
+    vis: CompileMode,
     budget: float | None,
     threads: int | None,
     open_world: bool,

@@ -5,7 +5,7 @@ from typing import get_args
 
 import click
 
-from q3bsp.compiler.options import VisMode
+from q3bsp.compiler.options import CompileMode, VisMode
 
 # `readable=False` leaves an unreadable file to the library: that is bad input, not wrong usage.
 PATH = click.Path(path_type=Path, readable=False)
@@ -23,6 +23,13 @@ vis = click.option(
     type=click.Choice(get_args(VisMode)),
     default="full",
     help="fast is cheap and looser; none marks everything as visible. By default, full.",
+)
+compile_vis = click.option(
+    "--vis",
+    type=click.Choice(get_args(CompileMode)),
+    default="full",
+    help="tight takes a minute and culls far more; fast is cheap and looser; none culls nothing."
+    " By default, full.",
 )
 budget = click.option(
     "--budget",

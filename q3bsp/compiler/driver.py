@@ -19,6 +19,8 @@ from q3bsp.compiler.scene import build_scene
 from q3bsp.compiler.sight import add_pvs, check_size
 from q3bsp.compiler.skybox import with_skybox
 from q3bsp.compiler.surfaces import Surfaces
+from q3bsp.compiler.tight.merge import with_equal_clusters_merged
+from q3bsp.compiler.tight.plan import tight_leaves
 from q3bsp.model.level import Level
 from q3bsp.model.source import SourceMap
 from q3bsp.model.summary import CompileSummary
@@ -36,7 +38,12 @@ def compile_source(
     with stage("interior") as advance:
         interior = find_interior(scene, hulls, options.open_world, advance)
     with stage("tree") as advance:
-        leaves = cut_large_leaves(scene, build_leaves(scene, interior, advance))
+        leaves = build_leaves(scene, interior, advance)
+    with stage("cuts") as advance:
+        if options.vis == "tight":
+            leaves = tight_leaves(scene, hulls, interior, leaves, options.deadline, advance)
+        else:
+            leaves = cut_large_leaves(scene, leaves)
     if options.vis != "none":
         check_size(int(leaves.empty.sum()), "clusters")
     with stage("surfaces"):
@@ -50,4 +57,6 @@ def compile_source(
         warn_of_engine_limits(scene, level)
     antiportals = {material.name for material in source.materials if material.antiportal}
     level, summary = add_pvs(level, options, stage, antiportal_names=antiportals)
+    if options.vis == "tight":
+        level = with_equal_clusters_merged(level)
     return level, replace(summary, open_world=interior.open_world, trail=areas.trail)

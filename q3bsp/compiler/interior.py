@@ -28,12 +28,13 @@ from q3bsp.model.materials import ContentBit
 from q3bsp.model.tree import Portals, Tree
 from q3bsp.space.locate import find_leaves
 from q3bsp.space.portals import find_portals
-from q3bsp.space.sift import sift
+from q3bsp.space.sift import leaves_touched, sift
 
 _log = logging.getLogger(__name__)
 
 _RULES = Rules(candidates=6, on_plane=EXACT, thinnest_cell=1e-3)
 _SMALLEST_INTERIOR = 1.0  # In cubic units. Less is a speck that rounding has left between brushes.
+_LARGEST_POCKET = 30 * 30 * 40  # A crouching player.
 
 # An entity is often flush with a floor or a wall, so it is indoors if any of these points round it is.
 # If none is, the lifted one says whether it is outside, as in other compilers.
@@ -94,6 +95,20 @@ def find_interior(scene: Scene, hulls: Hulls, open_world: bool, advance: Callabl
             scene.source.name,
         )
     return Interior(tree, inside, rooms, open_world)
+
+
+def narrowed(interior: Interior, scene: Scene, hulls: Hulls) -> Interior:
+    """What is left of an interior in a scene with more structural brushes, less small pockets among them."""
+    tree, empty, *_ = _skinned_tree(scene, hulls, lambda done: None)
+    inside = np.zeros(len(empty), bool)
+    inside[leaves_touched(tree, interior.rooms, wanted=empty)[1]] = True
+    region = _regions(find_portals(tree, scene.box, inside, EXACT), inside)
+    _, leaf, rooms = sift(tree, Shapes.of_boxes(scene.box[None]), wanted=inside, tolerance=EXACT)
+    is_kept = np.bincount(region[leaf], rooms.volumes(), len(region)) >= _LARGEST_POCKET
+    origins = np.reshape(list(scene.seeds.values()), (-1, 1, 3))
+    is_kept[region[find_leaves(tree, (origins + _PROBES).reshape(-1, 3))]] = True
+    inside &= is_kept[region]
+    return Interior(tree, inside, rooms.take(np.flatnonzero(inside[leaf])), interior.open_world)
 
 
 def _ignores_leaks(scene: Scene) -> bool:

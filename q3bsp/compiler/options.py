@@ -4,23 +4,26 @@ import math
 import time
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Literal, get_args
+from typing import ClassVar, Literal, get_args
 
 from q3bsp.errors import InputError
 
 VisMode = Literal["none", "fast", "full"]
+CompileMode = Literal[VisMode, "tight"]  # Tight chooses the tree, so it needs the source.
 
 
 @dataclass(frozen=True)
 class VisOptions:
-    vis: VisMode = "full"
+    modes: ClassVar[tuple[str, ...]] = get_args(VisMode)
+
+    vis: CompileMode = "full"
     threads: int = 1
     budget: float | None = None  # Seconds for the whole job, from when these options were made.
     _started: float = field(default_factory=time.monotonic, init=False)
 
     def __post_init__(self) -> None:
-        if self.vis not in get_args(VisMode):
-            raise InputError(f"vis must be one of {', '.join(get_args(VisMode))}; got {self.vis!r}")
+        if self.vis not in self.modes:
+            raise InputError(f"vis must be one of {', '.join(self.modes)}; got {self.vis!r}")
         if not isinstance(self.threads, Integral) or self.threads < 1:
             raise InputError(f"threads must be a whole number, at least 1; got {self.threads!r}")
         if self.budget is not None and not (isinstance(self.budget, Real) and self.budget >= 0):
@@ -34,4 +37,6 @@ class VisOptions:
 
 @dataclass(frozen=True)
 class CompileOptions(VisOptions):
+    modes = get_args(CompileMode)
+
     open_world: bool = False  # Close the map at the six world planes instead of reporting a leak.

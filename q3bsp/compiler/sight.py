@@ -70,7 +70,7 @@ def _compute_pvs(
     rows, undecided = compute_visibility(
         cells.portals,
         count,
-        thorough=options.vis == "full",
+        thorough=options.vis != "fast",
         deadline=Deadline(options.deadline - reserve),
         threads=options.threads,
         advance=advance,

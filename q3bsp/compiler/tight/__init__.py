@@ -1,0 +1,1 @@
+"""`--vis tight`: choosing the partition for the sake of visibility."""

@@ -1,0 +1,75 @@
+"""Where players look from, and where the triangles are. Two leaves that see each other cost the product."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from q3bsp.compiler.brushes import by_material
+from q3bsp.compiler.exposure import visible_polygons
+from q3bsp.compiler.leaves import Leaves
+from q3bsp.compiler.scene import WORLD, Scene
+from q3bsp.geometry.arrays import F64, I64
+from q3bsp.geometry.polygons import Polygons
+from q3bsp.model.materials import SurfaceBit
+from q3bsp.space.locate import find_leaves
+
+_SAMPLES = 20_000  # Of each kind.
+_WALKABLE, _OFF_SURFACE = 0.7, 1.0
+_STANDING, _CROUCHED, _JUMPING = 50.0, 36.0, 96.0  # The eye's height above a floor.
+_SHARE_STANDING = 0.75
+_TRIANGLES_PER_POINT = 2.0  # Of a patch or a mesh.
+
+
+class Demand(NamedTuple):
+    eyes: F64  # (n, 3) spread evenly over the floors
+    targets: F64  # (m, 3) on the surfaces, as many for each triangle
+
+    def by_leaf(self, leaves: Leaves) -> F64:
+        """The (leaves, 2) counts of eyes and of targets."""
+        found = (find_leaves(leaves.tree, points) for points in self)
+        counts = [np.bincount(each, minlength=len(leaves.empty)) * leaves.empty for each in found]
+        return np.stack(counts, 1).astype(np.float64)
+
+
+def sample_demand(scene: Scene, leaves: Leaves, rng: np.random.Generator) -> Demand:
+    shapes, face, _ = visible_polygons(scene, leaves)
+    is_sky = by_material(scene.source.materials, lambda material: material.surface_flags & SurfaceBit.SKY)
+    in_world = scene.brush_model[scene.brushes.volumes.shape_of_face()[face]] == WORLD
+    counts = in_world & ~is_sky[scene.brushes.material[face]]
+    polygons, normals = shapes.faces, shapes.planes[:, :3]
+
+    eyes = points_on(polygons, _drawn_by(counts * polygons.areas() * (normals[:, 2] > _WALKABLE), rng), rng)
+    is_standing = rng.random(len(eyes)) < _SHARE_STANDING
+    eyes[:, 2] += np.where(is_standing, _STANDING, rng.uniform(_CROUCHED, _JUMPING, len(eyes)))
+
+    curved = _curved_points(scene)
+    picked = _drawn_by(
+        np.r_[counts * (polygons.sizes() - 2), np.full(len(curved), _TRIANGLES_PER_POINT)], rng
+    )
+    flat = picked[picked < polygons.total]
+    on_faces = points_on(polygons, flat, rng) + _OFF_SURFACE * normals[flat]
+    return Demand(eyes, np.r_[on_faces, curved[picked[picked >= polygons.total] - polygons.total]])
+
+
+def _curved_points(scene: Scene) -> F64:
+    patches = (patch.controls[..., :3].reshape(-1, 3) for patch in scene.patches)
+    props = (prop.mesh.positions for prop in scene.props)
+    parts = zip((*patches, *props), (*scene.patch_model, *scene.prop_model), strict=True)
+    return np.concatenate([np.empty((0, 3)), *(points for points, model in parts if model == WORLD)])
+
+
+def _drawn_by(weights: F64, rng: np.random.Generator) -> I64:
+    if not weights.sum():
+        return np.empty(0, np.int64)
+    return rng.choice(len(weights), _SAMPLES, p=weights / weights.sum())
+
+
+def points_on(polygons: Polygons, which: I64, rng: np.random.Generator, spread: float = 1.0) -> F64:
+    """A random point on each of these. The lower the `spread`, the nearer they keep to the corners."""
+    sizes, first = polygons.sizes()[which], polygons.start[which]
+    apex = rng.integers(sizes)
+    second = apex + 1 + rng.integers(sizes - 2)
+    corners = polygons.points[first[:, None] + np.c_[apex, second, second + 1] % sizes[:, None]]
+    weights = rng.exponential(size=(len(which), 3)) ** (1 / spread) + 1e-3
+    points: F64 = np.einsum("nc,nci->ni", weights / weights.sum(1, keepdims=True), corners)
+    return points

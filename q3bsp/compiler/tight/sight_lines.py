@@ -1,0 +1,114 @@
+"""Random lines from wall to wall, and the leaves that each crosses. They stand in for the PVS."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from q3bsp.compiler.leaves import Leaves
+from q3bsp.compiler.tight.demand import points_on
+from q3bsp.compiler.tight.grouping import ByLeaf
+from q3bsp.geometry.arrays import F32, F64, I32, I64, Bool, offsets
+from q3bsp.geometry.kernel import inline, kernel
+from q3bsp.geometry.tolerances import FAR
+from q3bsp.geometry.vectors import Vector, dot, height, plane_at, times, xyz
+from q3bsp.model.tree import BACK, FRONT, Portals, Tree
+
+_GENERATIONS = 4
+_MOST_CROSSINGS = 128  # Each way.
+_LINES_PER_CALL = 1 << 13
+_NEAR_RIM = 0.4
+
+
+class SightLines(NamedTuple):
+    """Line i is origins[i] + t * directions[i], and its crossings are start[i]:start[i + 1]."""
+
+    origins: F64
+    directions: F64
+    start: I64
+    leaf: I32  # By crossing.
+    span: F32  # (crossings, 2) the t at its two ends
+
+
+def sample_lines(
+    leaves: Leaves, portals: Portals, ends: ByLeaf, count: int, rng: np.random.Generator
+) -> SightLines:
+    """Each generation aims at the leaves where the last one ended, since long lines tell the most."""
+    through = rng.integers(len(portals.cells), size=count // _GENERATIONS)
+    aim = portals.cells[through, rng.integers(2, size=len(through))]
+    batches = []
+    for _ in range(_GENERATIONS):
+        beyond = ends.pick(aim, rng) // 2
+        origins = points_on(portals.polygons, through, rng, _NEAR_RIM)
+        directions = points_on(portals.polygons, beyond, rng, _NEAR_RIM) - origins
+        is_flat = np.abs((directions * portals.planes[through, :3]).sum(1)) < 1e-2
+        directions[is_flat] = rng.normal(size=(np.count_nonzero(is_flat), 3))
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        for first in range(0, len(through), _LINES_PER_CALL):
+            part = slice(first, first + _LINES_PER_CALL)
+            batches.append(batch := _traced(leaves, origins[part], directions[part]))
+            crossed = np.flatnonzero(np.diff(batch.start))
+            last = batch.leaf[batch.start[crossed + 1] - 1]
+            aim[first + crossed] = np.where(ends.has_any(last), last, aim[first + crossed])
+    return SightLines(
+        np.concatenate([batch.origins for batch in batches]),
+        np.concatenate([batch.directions for batch in batches]),
+        offsets(np.concatenate([np.diff(batch.start) for batch in batches])),
+        np.concatenate([batch.leaf for batch in batches]),
+        np.concatenate([batch.span for batch in batches]),
+    )
+
+
+def _traced(leaves: Leaves, origins: F64, directions: F64) -> SightLines:
+    room = 2 * _MOST_CROSSINGS * len(origins)
+    start = np.zeros(len(origins) + 1, np.int64)
+    lines = SightLines(origins, directions, start, np.empty(room, np.int32), np.empty((room, 2), np.float32))
+    _trace(leaves.tree, leaves.empty, lines, np.empty((len(leaves.tree.planes) + 1, 2)))
+    return lines._replace(leaf=lines.leaf[: start[-1]].copy(), span=lines.span[: start[-1]].copy())
+
+
+@kernel
+def _trace(tree: Tree, empty: Bool, lines: SightLines, stack: F64) -> None:
+    for line in range(len(lines.origins)):
+        end = lines.start[line]
+        for way in range(-1, 2, 2):
+            end = _walk(
+                tree, empty, xyz(lines.origins, line), xyz(lines.directions, line), way, lines, end, stack
+            )
+        lines.start[line + 1] = end
+
+
+@inline
+def _walk(
+    tree: Tree,
+    empty: Bool,
+    origin: Vector,
+    direction: Vector,
+    way: int,
+    lines: SightLines,
+    end: int,
+    stack: F64,
+) -> int:
+    """Append the leaves from `origin` to the first wall. A row of `stack` is a child, and where it ends."""
+    child, near, far, depth, last = 0, 1e-3, FAR, 0, end + _MOST_CROSSINGS
+    direction = times(direction, 1.0 * way)
+    while end < last:
+        while child >= 0:
+            plane = plane_at(tree.planes, child)
+            above, slope = height(plane, origin), dot(plane[:3], direction)
+            side, t = FRONT if above + near * slope >= 0 else BACK, -above / slope
+            if near < t < far:
+                side = BACK if slope > 0 else FRONT
+                stack[depth, 0], stack[depth, 1] = tree.children[child, 1 - side], far
+                depth, far = depth + 1, t
+            elif t == near:
+                side = FRONT if slope > 0 else BACK
+            child = tree.children[child, side]
+        if not empty[~child]:
+            break
+        lines.leaf[end], lines.span[end, 0], lines.span[end, 1] = ~child, way * near, way * far
+        end += 1
+        if depth == 0:
+            break
+        depth -= 1
+        child, near, far = int(stack[depth, 0]), far, stack[depth, 1]
+    return end
