@@ -18,13 +18,14 @@ _painter = click.option("--painter", is_flag=True, help="Draw back to front, wit
 
 @click.command()
 @options.file
+@_painter
 @options.assets
-def view(file: Path, assets: tuple[Path, ...]) -> None:
+def view(file: Path, painter: bool, assets: tuple[Path, ...]) -> None:
     """Fly through a level in a window."""
     with reporting():
         from q3bsp.viewer.window import view_file
 
-        view_file(file, assets)
+        view_file(file, assets, painter=painter)
 
 
 @click.command()

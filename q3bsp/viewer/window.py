@@ -24,33 +24,39 @@ SIZE = (1280, 720)  # At 96 dots to the inch.
 _FRAME_INTERVAL = 1 / 144  # The shortest; a screen's refresh rate lengthens it.
 
 
-def view_file(file: Path, assets: Sequence[Path] = ()) -> None:
+def view_file(file: Path, assets: Sequence[Path] = (), *, painter: bool = False) -> None:
     """Show a level until the user quits. A map is compiled at each save. Call it on the main thread."""
     if not is_map(file):
         world, game_data = open_level(file, assets)
         with game_data:
-            run_viewer(world, file.name, assets=game_data)
+            run_viewer(world, file.name, assets=game_data, painter=painter)
         return
     # No save will mend a mistyped file or folder, so these end the program.
     if not file.is_file():
         read_file(file, 0)
     LevelAssets(file, file.stem, assets).close()
     with Watcher(file, assets) as watcher, _opened(file.name, watcher) as viewer:
-        _run(viewer)
+        _run(viewer, painter)
 
 
 def run_viewer(
-    world: World, title: str, *, assets: Assets | None = None, trail: Sequence[Sequence[float]] = ()
+    world: World,
+    title: str,
+    *,
+    assets: Assets | None = None,
+    trail: Sequence[Sequence[float]] = (),
+    painter: bool = False,
 ) -> None:
     """Show `world` until the user quits. A `trail` is drawn, and the camera starts at its first point."""
     with _opened(title) as viewer:
         viewer.load(Build(prepare(world, assets), trail=trail))
         if len(trail):
             viewer.visit.pilot.go_to(trail_camera(trail))
-        _run(viewer)
+        _run(viewer, painter)
 
 
-def _run(viewer: "Viewer") -> None:
+def _run(viewer: "Viewer", painter: bool) -> None:
+    viewer.visit.switches.painter = painter
     viewer.show()
     pyglet.app.run(_FRAME_INTERVAL)
 
