@@ -13,8 +13,9 @@ from bench.real_maps import measure_real_maps
 from bench.scale import measure_scale
 from bench.startup import measure_startup
 from bench.tables import print_table
+from bench.tight import measure_tight
 
-_PARTS = "startup", "maps", "scale", "queries", "frames"
+_PARTS = "startup", "maps", "tight", "scale", "queries", "frames"
 
 
 def main() -> int:
@@ -28,7 +29,7 @@ def main() -> int:
     )
     parser.add_argument("--reuse-peer", action="store_true", help="keep q3map2's results in the work folder")
     args = parser.parse_args()
-    if "maps" in args.only and not args.peer:
+    if {"maps", "tight"} & {*args.only} and not args.peer:
         parser.error("the real maps need --peer")
     work, game = args.work.resolve(), args.game.resolve()
     work.mkdir(parents=True, exist_ok=True)
@@ -37,15 +38,13 @@ def main() -> int:
     targets = []
     if "startup" in args.only:
         targets += measure_startup(work)
-    if "maps" in args.only:
-        sources = {
-            name: path
-            for name, path in unpack_sources(game, work / "sources").items()
-            if name not in args.skip
-        }
-        targets += measure_real_maps(
-            Peer(args.peer.resolve(), game, work / "q3map2"), sources, game, args.reuse_peer
-        )
+    for part, measure in ("maps", measure_real_maps), ("tight", measure_tight):
+        if part in args.only:
+            sources = unpack_sources(game, work / "sources")
+            sources = {name: path for name, path in sources.items() if name not in args.skip}
+            targets += measure(
+                Peer(args.peer.resolve(), game, work / "q3map2"), sources, game, args.reuse_peer
+            )
     if "scale" in args.only:
         targets += measure_scale(work)
     if "queries" in args.only:

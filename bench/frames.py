@@ -76,7 +76,7 @@ def _in_a_process(file: str, frames: int, env: dict[str, str]) -> _Flight:
     return _Flight(**json.loads(run([sys.executable, "-m", "bench.frames", file, str(frames)], env).output))
 
 
-def _path(world: World, frames: int) -> list[Camera]:
+def camera_path(world: World, frames: int) -> list[Camera]:
     """From each spawn point or pickup to the nearest one not yet met, looking ahead. Walls are skipped."""
     classes = "info_player_", "weapon_", "item_"
     left = [np.array(e.origin) for e in world.level.entities if e.classname.startswith(classes) and e.origin]
@@ -98,7 +98,7 @@ def _fly(file: Path, frames: int) -> _Flight:
     context = create_context()
     renderer = Renderer(context, prepared, smooth=False)
     target = context.framebuffer([context.renderbuffer(_SIZE)], context.depth_renderbuffer(_SIZE))
-    path = _path(world, frames)
+    path = camera_path(world, frames)
 
     def milliseconds(camera: Camera, use_pvs: bool) -> tuple[float, float]:
         cpu, clock = time.thread_time(), time.perf_counter()
