@@ -17,6 +17,7 @@ from q3bsp.model.pvs import Pvs
 
 _VOLLEYS = ((60_000, 0),) * 4 + ((20_000, 6),) * 3 + ((10_000, 24),) * 3  # Rays, and steps to aim each.
 _RAYS_PER_PAIR = 8
+_PLENTY = 200_000  # Lines that show faults. More would tell nobody anything.
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,10 @@ def probe_pvs(judge: Judge, pvs: Pvs, advance: Callable[[float], None]) -> RayRe
         rays += len(aimed)
         proofs.append(_proofs(judge, suspects))
         advance((volley + 1) / (len(_VOLLEYS) + 3))
-    proofs += (_proofs(judge, lines) for lines in search_rim(layout, marked, rng))
+    for lines in search_rim(layout, marked, rng):
+        proofs.append(_proofs(judge, lines))
+        if sum(map(len, proofs)) > _PLENTY:
+            break
     visible, confirmed = count_pairs(marked) - pvs.clusters, count_pairs(marked & proven) - pvs.clusters
     return RayReport(rays, visible, confirmed, _misses(judge, np.concatenate(proofs)))
 

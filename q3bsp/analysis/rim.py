@@ -16,8 +16,8 @@ from q3bsp.geometry.arrays import F64, I64, U8, distinct_rows, offsets
 from q3bsp.geometry.kernel import kernel
 
 _MOST_PAIRS, _BATCH, _MOST_REPEATS = 1 << 21, 1 << 16, 4
-_SHORTLISTS = 32_768, 16_384, *(8192,) * 2, *(2048,) * 4, *(512,) * 8  # Each gives its pairs one more line.
-_STRETCHES = (1.0, 16), (0.5, 16), (0.5, 32), (0.5, 64)  # The share of lines that go on, and their steps.
+_SHORTLISTS = 98_304, 16_384, *(8192,) * 2, *(2048,) * 4, *(512,) * 8  # Each gives its pairs one more line.
+_STRETCHES = (1.0, 12), (0.4, 16), (0.4, 32), (0.4, 64)  # The share of lines that go on, and their steps.
 _ONE_WAY = 0.25  # What it adds to a pair's suspicion that it is marked the other way round.
 
 

@@ -8,7 +8,8 @@ from q3bsp.geometry.kernel import helper, inline, kernel
 from q3bsp.geometry.vectors import Vector, height, plane_at, xyz
 from q3bsp.model.tree import BACK, FRONT, Tree
 
-_LONGEST_PATH = 256  # Leaves. A ray is not followed further, as marking its pairs costs the square.
+_LONGEST_PATH = 1024  # Leaves. A ray is not followed further.
+_MOST_PAIRED = 48  # Of a ray's leaves, evenly spread, as marking their pairs costs the square.
 _SHORTEST_STAY = 1e-9  # Of a line's length. With less in a leaf, it may only have touched it.
 
 
@@ -130,10 +131,10 @@ def _shoot(
     """Of the hidden pairs on a ray, `suspect` gets the middles of the one that it stays longest in."""
     for ray in range(len(suspect)):
         count = _follow(tree, is_empty, xyz(ends, 2 * ray), xyz(ends, 2 * ray + 1), stack, leaves, exits)
-        longest = 0.0
-        for i in range(count):
+        longest, stride = 0.0, count // _MOST_PAIRED + 1
+        for i in range(ray % stride, count, stride):
             a = cluster[leaves[i]]
-            for j in range(count):
+            for j in range(ray // stride % stride, count, stride):
                 b = cluster[leaves[j]]
                 proven[a, b >> 3] |= 1 << (b & 7)
                 if not marked[a, b >> 3] >> (b & 7) & 1:
