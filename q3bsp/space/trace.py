@@ -21,6 +21,7 @@ STOP_SHORT = 0.125  # The gap that the engine leaves between a mover and what it
 _SLACK = 1.0  # Other compilers do not list a brush in a leaf that it barely enters.
 _MOVES_PER_CALL = 1 << 12
 _NEVER = 2.0  # A time after the end of every move.
+_EDGE_LAG = 1e-14  # Of two obstacles met at once, one met on its face wins: the other's side may be buried.
 
 _Number = TypeVar("_Number", covariant=True)
 _Index = TypeVar("_Index", covariant=True)
@@ -56,7 +57,9 @@ class _Hits(NamedTuple):
 
 
 _Move = tuple[Vector, Vector, Vector]  # The centre's start and end, and half the box's size.
-_Overlap = tuple[float, float, float, Vector]  # When it begins and ends; where to stop, and on what normal.
+# When it begins and ends; where to stop, and on what normal; whether it begins at an edge.
+_Overlap = tuple[float, float, float, Vector, bool]
+_ALWAYS: _Overlap = -1.0, 1.0, 0.0, (0.0, 0.0, 0.0), False
 
 
 def trace_boxes(
@@ -126,7 +129,7 @@ def _hit_in_leaf(brushes: LeafBrushes, leaf: int, move: _Move, mask: int, hits: 
     for entry in range(first, first + brushes.leaf_runs[leaf, 1]):
         brush = brushes.listed[entry]
         if brushes.contents[brush] & mask:
-            overlap, first_side = (-1.0, 1.0, 0.0, (0.0, 0.0, 0.0)), brushes.brush_runs[brush, 0]
+            overlap, first_side = _ALWAYS, brushes.brush_runs[brush, 0]
             for side in range(first_side, first_side + brushes.brush_runs[brush, 1]):
                 overlap = _behind(overlap, plane_at(brushes.planes, side), move)
                 if overlap[0] > overlap[1]:
@@ -175,7 +178,7 @@ def _across_triangle(corners: F64, facet: int, move: _Move) -> _Overlap:
     """By the 13 directions that can part a box from a triangle: its normal, the axes, and edges by axes."""
     a, b, c = xyz(corners, 3 * facet), xyz(corners, 3 * facet + 1), xyz(corners, 3 * facet + 2)
     edges, axes = (minus(b, a), minus(c, b), minus(a, c)), ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
-    overlap = -1.0, 1.0, 0.0, (0.0, 0.0, 0.0)
+    overlap = _ALWAYS
     for k in range(13):
         if k == 0:
             direction = cross(edges[0], edges[1])
@@ -197,28 +200,33 @@ def _reach(plane: Plane, half: Vector) -> float:
 @helper
 def _behind(overlap: _Overlap, plane: Plane, move: _Move) -> _Overlap:
     """Narrow `overlap` to the time when the box is partly behind `plane`."""
-    enter, leave, stop, normal = overlap
+    enter, leave, stop, normal, at_edge = overlap
     reach = _reach(plane, move[2])
     a, b = height(plane, move[0]) - reach, height(plane, move[1]) - reach
-    if a >= -TOUCH and b >= min(a, -TOUCH / 2):
+    # A ray left on a surface would be on neither side of a patch, so one that only reaches it hits too.
+    ray_arrives = reach <= TOUCH < a and b <= TOUCH
+    if a >= -TOUCH and b >= min(a, -TOUCH / 2) and not ray_arrives:
         # A box may rest on a side and slide along it. A ray in its plane must not slip through a seam.
         if reach > TOUCH or max(a, b) > TOUCH:
             leave = -_NEVER
     elif a >= -TOUCH:
-        if max(a, 0.0) / (a - b) > enter + 1e-12:
-            enter, stop = max(a, 0.0) / (a - b), max(a - STOP_SHORT, 0.0) / (a - b)
-            normal = plane[0], plane[1], plane[2]
+        time, facing = min(max(a, 0.0) / (a - b), 1.0), (plane[0], plane[1], plane[2])
+        if time > enter + 1e-12:
+            enter, stop, normal, at_edge = time, max(a - STOP_SHORT, 0.0) / (a - b), facing, False
+        elif time >= enter - _EDGE_LAG and dot(facing, normal) < 1 - TOUCH:
+            at_edge = True
     elif b > EXACT:
         leave = min(leave, (a - EXACT) / (a - b))
-    return enter, leave, stop, normal
+    return enter, leave, stop, normal, at_edge
 
 
 @inline
 def _keep_if_first(overlap: _Overlap, hits: _Hits, i: int) -> bool:
-    enter, leave, stop, normal = overlap
-    is_first = enter <= leave and enter < hits.time[i]
+    enter, leave, stop, normal, at_edge = overlap
+    time = enter + _EDGE_LAG * at_edge
+    is_first = enter <= leave and time < hits.time[i]
     if is_first:
-        hits.time[i] = enter
+        hits.time[i] = time
         hits.fraction[i] = stop
         put(hits.normal, i, normal)
     return bool(is_first)

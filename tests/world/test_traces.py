@@ -192,3 +192,27 @@ def test_a_detail_brush_blocks_sight_by_the_drawn_side_that_faces_the_eye(
         (500, 256, 256),
     )
     assert (world.line_of_sight(west, east), world.line_of_sight(east, west)) == (eastwards, westwards)
+
+
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize("past", [-5e-5, 0, 2e-5])
+def test_a_point_that_steps_right_onto_a_surface_is_stopped_short_of_it(tmp_path, way, past):
+    """Or its next step would begin on neither side of a patch, or in the plane of a wall."""
+    sheet = map_patch([[(x, y, 200) for x in (100, 200, 300)] for y in (100, 200, 300)])
+    world = compiled_map(tmp_path, map_entity("worldspawn", map_room(*ROOM) + sheet), SPAWN, vis="none")
+    for x, z in (150, 200), (200, 200), (400, 256 + 256 * way):
+        step = world.trace((x, 170, z - 10 * way), (x, 170, z + past * way))
+        assert step.hit and step.normal.tolist() == [0, 0, -way]
+        assert step.position[2] == pytest.approx(z - 0.125 * way)
+        assert not world.trace(step.position, (x + 20, 170, step.position[2])).hit
+
+
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize("order", [1, -1])
+def test_landing_on_a_seam_gives_the_floor_and_not_a_buried_side(way, order):
+    floor = [box((x, 50, 0), (x + 100, 150, 16), detail=True) for x in (20, 120)]
+    world = compiled(shell(*ROOM) + floor[::order], vis="none")
+    ray = world.trace((120 - 8 * way, 100, 24), (120 + 8 * way, 100, 8))
+    falling = world.trace((120 - 23 * way, 100, 48), (120 - 7 * way, 100, 32), *PLAYER)
+    resting = world.trace((120 - 15 * way, 100, 40), (120, 100, 39), *PLAYER)
+    assert [each.normal.tolist() for each in (ray, falling, resting)] == [[0, 0, 1]] * 3
