@@ -36,7 +36,7 @@ def draw_slice(axes: Axes, world: World, eye: Point) -> str:
     colors = np.select([np.isin(leaves, seen), layout.is_empty[leaves]], [MAY_SEE, EMPTY], WALL)
     _fill(axes, pieces, facecolors=colors, edgecolors=_PLANE, linewidths=0.4)
     if len(seen):
-        axes.fill(*_in_sight(world, layout, eye).T, color=SEES, linewidth=0)
+        axes.fill(*_in_sight(world, layout, (*eye[:2], height)).T, color=SEES, linewidth=0)
     _fill(
         axes, _detail(world.level, leaves[layout.is_empty[leaves]], height), facecolors=_DETAIL, linewidths=0
     )

@@ -5,8 +5,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from analysis_levels import WEST, two_slits
-from brush_worlds import box, surfaces_of_leaf
+from brush_worlds import box, compiled, shell, surfaces_of_leaf
 from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
 from PIL import Image
 from tiny_level import pvs_of
 
@@ -27,6 +28,13 @@ def test_a_slice_has_the_right_colours_in_the_right_places():
     for place, color in (places | {(-200, 100): figure.WALL}).items():
         x, y = drawn_on[0].transData.transform(place)
         assert to_hex(np.divide(image.getpixel((int(x), int(image.height - y))), 255)) == color
+
+
+def test_detail_that_ends_just_under_a_slice_casts_no_shadow_on_it():
+    world = compiled([*shell((0, 0, 0), (512, 512, 128)), box((200, 200, 0), (300, 300, 64), detail=True)])
+    axes = Figure().subplots()
+    draw_slice(axes, world, (100, 250, 64))
+    assert axes.patches[0].get_path().contains_point((400, 250))
 
 
 def test_the_heat_counts_each_visible_surface_once():
