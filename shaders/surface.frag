@@ -9,6 +9,7 @@ out vec4 pixel;
 #include "table.glsl"
 
 uniform vec3 eye;
+uniform float opacity;
 uniform sampler2D planes;
 uniform sampler2D children;
 uniform sampler2D colors;
@@ -26,7 +27,7 @@ vec4 paint() {
         node = int(dot(plane.xyz, point) >= plane.w ? pair.x : pair.y);
     }
     float shade = dot(normal * normal, vec3(0.84, 0.68, normal.z > 0.0 ? 1.0 : 0.56));
-    return vec4(look_up(colors, ~node).rgb * shade, 1.0);
+    return vec4(look_up(colors, ~node).rgb * shade, opacity);
 }
 #else
 uniform vec4 color;

@@ -98,7 +98,7 @@ def hallway(faces, *, cuts=(-100, 100, 200, 300, 400), sees=None, entities=(), s
 def _surfaces(faces, shift):
     first = offsets([len(face.points) for face in faces])
     surfaces, vertices = np.zeros(len(faces), lumps.SURFACE), np.zeros(first[-1], lumps.VERTEX)
-    surfaces["shader"], surfaces["fog"] = range(len(faces)), -1
+    surfaces["shader"], surfaces["fog"], surfaces["lightmap"] = range(len(faces)), -1, -1
     surfaces["first_vertex"], surfaces["vertex_count"] = first[:-1], np.diff(first)
     for i, face in enumerate(faces):
         points = np.array(face.points, float)

@@ -25,7 +25,7 @@ def view(file: Path, painter: bool, assets: tuple[Path, ...]) -> None:
     with reporting():
         from q3bsp.viewer.window import view_file
 
-        view_file(file, assets, painter=painter)
+        view_file(file, assets, painter=painter, on_place=lambda place: show(place, {}, as_json=False))
 
 
 @click.command()

@@ -7,11 +7,13 @@ import numpy as np
 from q3bsp.geometry.arrays import F64, I64, Bool
 from q3bsp.geometry.kernel import helper, kernel
 from q3bsp.geometry.vectors import Vector, height, plane_at
+from q3bsp.model.contents import Contents
 from q3bsp.model.level import Level
 from q3bsp.model.tree import BACK, FRONT
 from q3bsp.viewer.camera import Camera
 from q3bsp.viewer.cull_tree import NO_CELL, CullTree, build_cull_tree
 from q3bsp.viewer.mesh import Mesh
+from q3bsp.world import World
 
 
 class DrawList(NamedTuple):
@@ -23,6 +25,14 @@ class DrawList(NamedTuple):
     @property
     def surfaces(self) -> I64:
         return np.append(self.opaque, self.see_through)
+
+
+def cluster_at(world: World, eye: Vector) -> int:
+    """Whose row of the PVS an eye uses, or -1 if it sees everything."""
+    # Inside detail too, since the faces that it buries are not there to hide anything.
+    if Contents.OCCLUDER in world.contents_at(eye):
+        return -1
+    return int(world.level.leaves["cluster"][world.leaf_at(eye)])
 
 
 class Culler:

@@ -10,6 +10,7 @@ from q3bsp.geometry.arrays import I64
 from q3bsp.viewer.camera import Camera
 from q3bsp.viewer.programs import set_uniforms
 
+BACKGROUND = (0.09, 0.11, 0.15)
 GRID_PERIOD = 512.0  # The pattern in unlit.glsl repeats at this distance.
 
 
@@ -32,21 +33,26 @@ class Frame:
     framebuffer: moderngl.Framebuffer  # Twice the target's size when smoothing.
     camera: Camera
     leaves: I64  # Those drawn, front to back.
-    surfaces: I64  # Those drawn: the opaque ones front to back, then the see-through ones back to front.
+    opaque: I64  # The surfaces drawn, front to back.
+    see_through: I64  # Roughly back to front.
     defines: tuple[str, ...]  # For `load_program`, so that depth.glsl matches the level's depth.
-    _draw_triangles: Callable[[moderngl.Program], None]
+    _draw_triangles: Callable[[moderngl.Program, I64], None]
+
+    @property
+    def surfaces(self) -> I64:
+        return np.append(self.opaque, self.see_through)
 
     def aim(self, program: moderngl.Program) -> None:
         """Set the uniforms of projection.glsl."""
         set_uniforms(program, view_uniforms(self.camera, *self.framebuffer.viewport[2:]))
 
-    def draw_with(self, program: moderngl.Program) -> None:
-        """Aim `program`, and draw the triangles of `surfaces` with it, in order, in the caller's GL state.
+    def draw_with(self, program: moderngl.Program, surfaces: I64) -> None:
+        """Aim `program`, and draw with it the sides of `surfaces` that show, in the caller's GL state.
 
         It gets the attributes `position` and, if it asks, `normal` and `layer`.
         """
         self.aim(program)
-        self._draw_triangles(program)
+        self._draw_triangles(program, surfaces)
 
 
 def view_uniforms(camera: Camera, width: int, height: int) -> dict[str, bytes]:

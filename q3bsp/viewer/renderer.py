@@ -1,25 +1,21 @@
 """Draw frames of a level with OpenGL 3.3. Needs a context, and no window."""
 
+import math
 from collections.abc import Callable
 
 import moderngl
 import numpy as np
 
-from q3bsp.geometry.arrays import Records
-from q3bsp.model.contents import Contents
+from q3bsp.geometry.arrays import I64, Records
 from q3bsp.viewer.batches import Batch, Batcher
 from q3bsp.viewer.camera import Camera
-from q3bsp.viewer.culling import DrawList
-from q3bsp.viewer.frame import Frame as Frame
-from q3bsp.viewer.frame import FrameStats as FrameStats
-from q3bsp.viewer.frame import view_uniforms
+from q3bsp.viewer.culling import DrawList, cluster_at
+from q3bsp.viewer.frame import BACKGROUND, Frame, FrameStats, view_uniforms
 from q3bsp.viewer.looks.gpu import GpuMaterials
 from q3bsp.viewer.mesh import GPU_LAYOUT, GPU_VERTEX
-from q3bsp.viewer.prepared import Prepared, prepare
+from q3bsp.viewer.prepared import Prepared
 from q3bsp.viewer.programs import Blitter
-from q3bsp.world import World
 
-BACKGROUND = (0.09, 0.11, 0.15)
 _LOG_DEPTH_SIZE = 8192.0  # Past this distance, 24 bits of ordinary depth cannot tell one unit from the next.
 _MOST_SAMPLES = 4096 * 2304  # A larger picture is not smoothed.
 _GL_DEPTH_CLAMP = 0x864F
@@ -28,10 +24,12 @@ _GL_DEPTH_CLAMP = 0x864F
 class Renderer:
     """Keeps one level on the GPU. A frame sends only indexes, with a draw call for each material in view."""
 
-    def __init__(self, context: moderngl.Context, level: Prepared | World, *, smooth: bool = True) -> None:
-        """If `smooth`, each pixel is the mean of four samples. A bare World is prepared with no assets."""
+    def __init__(
+        self, context: moderngl.Context, prepared: Prepared, *, smooth: bool = True, gradual: bool = False
+    ) -> None:
+        """If `smooth`, each pixel is the mean of four samples. If `gradual`, `upload` comes before `draw`."""
         self._context, self._smooth = context, smooth
-        self._level = prepared = level if isinstance(level, Prepared) else prepare(level)
+        self._level = prepared
         mesh = prepared.mesh
         positions = mesh.vertices["position"]
         is_large = len(positions) > 0 and np.linalg.norm(np.ptp(positions, axis=0)) > _LOG_DEPTH_SIZE
@@ -42,6 +40,12 @@ class Renderer:
         self._painter_geometry: _Geometry | None = None
         self._blitter = Blitter(context)
         self._canvas = _Canvas(context, (1, 1))
+        if not gradual:
+            self.upload(math.inf)
+
+    def upload(self, seconds: float) -> bool:
+        """Send materials to the GPU for about so long. True once all are there."""
+        return self._materials.upload(seconds)
 
     def draw(
         self,
@@ -61,12 +65,7 @@ class Renderer:
         """
         width, height = target.viewport[2:]
         world, culler, viewer = self._level.world, self._level.culler, frozen or camera
-        leaf = world.leaf_at(viewer.position)
-        # Inside detail too, since the faces that it buries are not there to hide anything.
-        sees_all = not use_pvs or Contents.OCCLUDER in world.contents_at(viewer.position)
-        drawn = culler.cull(
-            viewer, width / height, -1 if sees_all else int(world.level.leaves["cluster"][leaf])
-        )
+        drawn = culler.cull(viewer, width / height, cluster_at(world, viewer.position) if use_pvs else -1)
 
         canvas = self._double_canvas(width, height) if self._smooth else None
         framebuffer = canvas.framebuffer if canvas else target
@@ -83,8 +82,7 @@ class Renderer:
             target.use()
             self._context.enable_only(moderngl.NOTHING)
             self._blitter.draw(canvas.color)
-        if frozen:
-            leaf = world.leaf_at(camera.position)
+        leaf = world.leaf_at(camera.position)
         return FrameStats(
             leaf, len(drawn.leaves), culler.leaves_total, drawn.triangles, culler.triangles_total, calls
         )
@@ -116,12 +114,21 @@ class Renderer:
         camera: Camera,
         drawn: DrawList,
     ) -> None:
-        def draw_again(program: moderngl.Program) -> None:
-            batch = self._surfaces.in_order(drawn.surfaces)
-            self._geometry.send(batch)
-            self._geometry.triangles(program).render(vertices=len(batch.indexes))
+        def draw_again(program: moderngl.Program, surfaces: I64) -> None:
+            context, looks = self._context, self._level.materials.looks
+            shown = np.array([look.faces for look in looks], np.str_)[self._level.mesh.material[surfaces]]
+            for faces in np.unique(shown):
+                (context.disable if faces == "both" else context.enable)(moderngl.CULL_FACE)
+                context.front_face = "ccw" if faces == "back" else "cw"
+                batch = self._surfaces.in_order(surfaces[shown == faces])
+                self._geometry.send(batch)
+                self._geometry.triangles(program).render(vertices=len(batch.indexes))
 
-        overlay(Frame(framebuffer, camera, drawn.leaves, drawn.surfaces, self.defines, draw_again))
+        overlay(
+            Frame(
+                framebuffer, camera, drawn.leaves, drawn.opaque, drawn.see_through, self.defines, draw_again
+            )
+        )
 
     def _double_canvas(self, width: int, height: int) -> "_Canvas | None":
         """Not multisampling, which with LOG_DEPTH would take an edge's depth from outside its triangle."""

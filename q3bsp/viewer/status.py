@@ -1,5 +1,7 @@
 """The line of figures at the foot of the window."""
 
+from q3bsp.viewer.camera import Camera
+from q3bsp.viewer.culling import cluster_at
 from q3bsp.viewer.frame import FrameStats
 from q3bsp.viewer.overlays.switches import Switches
 from q3bsp.world import World
@@ -14,23 +16,29 @@ class StatusLine:
         self._due = 0.0
 
     def count(
-        self, world: World, switches: Switches, stats: FrameStats, started: float, ended: float
+        self,
+        world: World,
+        switches: Switches,
+        camera: Camera,
+        stats: FrameStats,
+        started: float,
+        ended: float,
     ) -> None:
         """Take note of a frame."""
         self._frame_seconds.append(ended - started)
         if started >= self._due:
-            self.row = _pvs_state(world, switches, stats.leaf), _figures(stats, self._frame_seconds)
+            self.row = _pvs_state(world, switches, camera), _figures(stats, self._frame_seconds)
             self._frame_seconds, self._due = [], started + _INTERVAL
 
 
-def _pvs_state(world: World, switches: Switches, leaf: int) -> str:
+def _pvs_state(world: World, switches: Switches, camera: Camera) -> str:
     if world.level.pvs is None:
         return "No PVS"
     if not switches.use_pvs:
         return "PVS off"
     if switches.frozen:
         return f"PVS frozen at leaf {world.leaf_at(switches.frozen.position)}"
-    return "PVS on" if world.cluster_of(leaf) >= 0 else "In a wall or outside: no PVS"
+    return "PVS on" if cluster_at(world, camera.position) >= 0 else "In a wall or outside: no PVS"
 
 
 def _figures(stats: FrameStats, frame_seconds: list[float]) -> str:

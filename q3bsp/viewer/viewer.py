@@ -2,18 +2,20 @@
 
 import logging
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import moderngl
 import pyglet
 from pyglet.window import BaseWindow
 
+from q3bsp.errors import Q3bspError
+from q3bsp.viewer.arrival import Arrival
 from q3bsp.viewer.flight import turned
+from q3bsp.viewer.frame import BACKGROUND
 from q3bsp.viewer.keys import AXES, BINDINGS, BY_SYMBOL, HURRY, key_list
-from q3bsp.viewer.overlays.drawing import Overlays
 from q3bsp.viewer.panels import ALARM, Panel, fitting_size, paragraph
 from q3bsp.viewer.places import render_arguments
-from q3bsp.viewer.renderer import Renderer
 from q3bsp.viewer.screenshots import photograph, save_screenshot
 from q3bsp.viewer.status import StatusLine
 from q3bsp.viewer.visit import Visit
@@ -26,8 +28,7 @@ _FOOT_LINES = 5  # Kept free of the key list.
 _MESSAGE_SECONDS = 5.0
 _LONGEST_STEP = 0.25  # Seconds, so that a stall does not throw the camera across the level.
 _DEAF_FRAMES = 2  # Taking the mouse moves the pointer, which must not turn the view.
-_EMPTY = (0.09, 0.11, 0.15, 1.0)
-_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "software")
+_UPLOAD_SECONDS = 0.02  # Of each frame, while a new level goes to the GPU.
 
 
 class Viewer:
@@ -40,9 +41,11 @@ class Viewer:
         self.message = ""
         self.shows_keys = True
         self.has_mouse = False
+        self.tell_place: Callable[[str], object] = _logged
 
         self._context, self._watcher = context, watcher
-        self._level: tuple[Renderer, Overlays] | None = None
+        self._level: Arrival | None = None
+        self._next_level: Arrival | None = None
         self._status = StatusLine()
         self._key_panel, self._foot_panel = Panel(context, "top left"), Panel(context, "bottom left")
         self._error_panel = Panel(context, "bottom right", ALARM)
@@ -52,17 +55,11 @@ class Viewer:
         self._opened = self._last_step = time.perf_counter()
 
     def load(self, build: Build) -> None:
-        self.error = build.error + ("\nPress J to fly there." if build.error and len(build.trail) else "")
-        if build.prepared is None:
-            return
-        for part in self._level or ():
-            part.release()
-        has_gpu = not any(name in self._context.info["GL_RENDERER"].lower() for name in _SOFTWARE_RENDERERS)
-        self._level = (
-            Renderer(self._context, build.prepared, smooth=has_gpu),
-            Overlays(build.prepared, self.visit.switches, build.trail, build.holes),
-        )
-        self.visit.enter(build.prepared.world, build.trail, build.holes)
+        """Take the level in at once, for a window that is not showing yet."""
+        self._receive(build)
+        while self._next_level:
+            self._upload()
+            time.sleep(0.001)  # The arrival's thread may be at work.
 
     def show(self) -> None:
         self._draw_level(self._screen())  # Loads the kernels now, and not behind a blank window.
@@ -77,12 +74,15 @@ class Viewer:
             rows.append(("", self.message))
         if self._watcher and (activity := self._watcher.activity):
             rows.append(("Compiling", activity))
+        elif self._next_level:
+            rows.append(("Compiling", "upload"))
         if self._level:
-            rows += [*self._level[1].legend, self._status.row]
+            rows += [*self._level.overlays.legend, self._status.row]
         return rows
 
     def print_place(self) -> str:
-        return _logged(render_arguments(self.visit.pilot.camera))
+        self.tell_place(place := render_arguments(self.visit.pilot.camera))
+        return place
 
     def take_screenshot(self) -> str:
         image = photograph(self._context, self.window.get_framebuffer_size(), self._draw_level)
@@ -110,8 +110,8 @@ class Viewer:
 
     def on_draw(self) -> None:
         self._deaf_frames = max(self._deaf_frames - 1, 0)
-        if self._watcher and (build := self._watcher.take()):
-            self.load(build)
+        if self._watcher:
+            self._follow(self._watcher)
         if 0 in self.window.get_framebuffer_size():
             return  # Minimised.
         self._move()
@@ -152,6 +152,34 @@ class Viewer:
         pyglet.app.exit()
         return True  # The window must outlive its context, so window.py closes it.
 
+    def _follow(self, watcher: Watcher) -> None:
+        try:
+            if self._next_level is None and (build := watcher.take()):
+                self._receive(build)
+            self._upload()
+        except (Q3bspError, MemoryError) as error:  # The last good level stays.
+            if self._next_level:
+                self._next_level.release()
+            self._next_level, self.error = None, str(error) or "out of memory"
+            _log.warning("%s", self.error)
+
+    def _receive(self, build: Build) -> None:
+        if build.prepared:
+            self._next_level = Arrival(self._context, build, build.prepared, self.visit.switches)
+        else:
+            self.error = build.error
+
+    def _upload(self) -> None:
+        """Go on with the next level, and swap it in if it is ready."""
+        level = self._next_level
+        if level is None or not level.advance(_UPLOAD_SECONDS):
+            return
+        if self._level:
+            self._level.release()
+        self._level, self._next_level, build = level, None, level.build
+        self.error = build.error + ("\nPress J to fly there." if build.error and len(build.trail) else "")
+        self.visit.enter(level.world, build.trail, build.holes)
+
     def _act(self, symbol: int, *, released: bool) -> None:
         binding = BY_SYMBOL.get(symbol)
         if binding and binding.on_release == released and (message := binding.act(self)):
@@ -178,23 +206,23 @@ class Viewer:
         return screen
 
     def _draw_level(self, target: moderngl.Framebuffer) -> None:
-        world, switches = self.visit.world, self.visit.switches
-        if self._level is None or world is None:
+        level, switches, camera = self._level, self.visit.switches, self.visit.pilot.camera
+        if level is None:
             target.use()
-            target.clear(*_EMPTY)
+            target.clear(*BACKGROUND, 1.0)
             return
-        (renderer, overlays), started = self._level, time.perf_counter()
-        stats = renderer.draw(
+        started = time.perf_counter()
+        stats = level.renderer.draw(
             target,
-            self.visit.pilot.camera,
+            camera,
             use_pvs=switches.use_pvs,
             frozen=switches.frozen,
             painter=switches.painter,
             seconds=started - self._opened,
-            overlay=overlays.draw,
+            overlay=level.overlays.draw,
         )
         self._context.finish()  # So that the time is the frame's own, without the wait for the screen.
-        self._status.count(world, switches, stats, started, time.perf_counter())
+        self._status.count(level.world, switches, camera, stats, started, time.perf_counter())
 
     def _draw_text(self) -> None:
         if time.perf_counter() > self._message_ends:

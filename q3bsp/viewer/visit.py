@@ -35,7 +35,7 @@ class Visit:
             self.pilot.walk(world)
         self.world, self.trail, self.holes, self._hole_number = world, trail, holes, 0
         self.spawns = list(spawn_cameras(world.level))
-        self.spawn_number = min(self.spawn_number, len(self.spawns))
+        self.spawn_number = max(min(self.spawn_number, len(self.spawns)), 1)
 
     def switch_walking(self) -> str | None:
         if self.pilot.walks:

@@ -94,6 +94,8 @@ class Watcher:
                     prepared = prepare(World(outcome.level), assets)
             except (Q3bspError, OSError) as error:
                 return Build(error=str(error))
+            except MemoryError:
+                return Build(error=f"{self._file}: out of memory")
             _warm_up(prepared)
         return Build(prepared, outcome.error, outcome.trail, outcome.holes)
 

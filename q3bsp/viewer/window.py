@@ -1,6 +1,6 @@
 """Open a window on a level, or say why that cannot be done."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,20 +23,25 @@ if TYPE_CHECKING:
 SIZE = (1280, 720)  # At 96 dots to the inch.
 _FRAME_INTERVAL = 1 / 144  # The shortest; a screen's refresh rate lengthens it.
 
+OnPlace = Callable[[str], object] | None
+"""Takes the place that the user asks to have printed. With None, that is logged."""
 
-def view_file(file: Path, assets: Sequence[Path] = (), *, painter: bool = False) -> None:
+
+def view_file(
+    file: Path, assets: Sequence[Path] = (), *, painter: bool = False, on_place: OnPlace = None
+) -> None:
     """Show a level until the user quits. A map is compiled at each save. Call it on the main thread."""
     if not is_map(file):
         world, game_data = open_level(file, assets)
         with game_data:
-            run_viewer(world, file.name, assets=game_data, painter=painter)
+            run_viewer(world, file.name, assets=game_data, painter=painter, on_place=on_place)
         return
     # No save will mend a mistyped file or folder, so these end the program.
     if not file.is_file():
         read_file(file, 0)
     LevelAssets(file, file.stem, assets).close()
     with Watcher(file, assets) as watcher, _opened(file.name, watcher) as viewer:
-        _run(viewer, painter)
+        _run(viewer, painter, on_place)
 
 
 def run_viewer(
@@ -46,16 +51,18 @@ def run_viewer(
     assets: Assets | None = None,
     trail: Sequence[Sequence[float]] = (),
     painter: bool = False,
+    on_place: OnPlace = None,
 ) -> None:
     """Show `world` until the user quits. A `trail` is drawn, and the camera starts at its first point."""
     with _opened(title) as viewer:
         viewer.load(Build(prepare(world, assets), trail=trail))
         if len(trail):
             viewer.visit.pilot.go_to(trail_camera(trail))
-        _run(viewer, painter)
+        _run(viewer, painter, on_place)
 
 
-def _run(viewer: "Viewer", painter: bool) -> None:
+def _run(viewer: "Viewer", painter: bool, on_place: OnPlace) -> None:
+    viewer.tell_place = on_place or viewer.tell_place
     viewer.visit.switches.painter = painter
     viewer.show()
     pyglet.app.run(_FRAME_INTERVAL)

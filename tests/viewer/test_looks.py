@@ -61,7 +61,7 @@ def game(tmp_path):
 def lit(faces, lightmap=(32, 32, 32), color=(16, 32, 48, 128)):
     level = hallway(faces).level
     level.vertices["st"] = level.vertices["lightmap_st"] = np.tile(CORNERS, (len(faces), 1))
-    level.vertices["color"] = color
+    level.vertices["color"], level.surfaces["lightmap"] = color, 0
     return World(replace(level, lightmaps=np.full((1, 128, 128, 3), lightmap, np.uint8)))
 
 

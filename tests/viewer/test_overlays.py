@@ -2,18 +2,23 @@
 
 import numpy as np
 import pytest
+from editor_maps import ROOM, box_text, room_text
 from viewer_levels import entity, floor, hallway, wall
 
+import q3bsp
+from q3bsp.formats.assets import Assets
 from q3bsp.viewer.camera import Camera
+from q3bsp.viewer.frame import FrameStats
 from q3bsp.viewer.offscreen import open_studio
 from q3bsp.viewer.overlays import drawing, inset
 from q3bsp.viewer.overlays.drawing import Overlays
 from q3bsp.viewer.overlays.figures import Figures
 from q3bsp.viewer.overlays.switches import Colouring, Switches
-from q3bsp.viewer.overlays.tints import distinct_colors, heat_colors
+from q3bsp.viewer.overlays.tints import GLASS_OPACITY, distinct_colors, heat_colors
 from q3bsp.viewer.panels import paragraph
 from q3bsp.viewer.places import render_arguments, trail_camera
 from q3bsp.viewer.prepared import prepare
+from q3bsp.viewer.status import StatusLine
 
 SIZE = (240, 180)
 EYE = Camera((0, 0, 0))
@@ -61,6 +66,38 @@ def test_one_floor_takes_the_colour_of_each_leaf_that_it_crosses(scene):
     for colouring in Colouring.LEAF, Colouring.CLUSTER:
         colors = floor_colors(scene.picture(colouring=colouring))
         np.testing.assert_allclose(colors, distinct_colors(np.arange(3)), atol=0.01)
+
+
+def test_colours_show_through_glass():
+    world = hallway([wall(50, (0, 0, 200, 100)), wall(150)])
+    with open_studio(world, SIZE) as studio:
+        color = at(Scene(studio, world).picture(colouring=Colouring.LEAF), (150, 0, 0))[0, 0]
+    mixed = (GLASS_OPACITY, 1 - GLASS_OPACITY) @ distinct_colors(np.arange(2))
+    np.testing.assert_allclose(color / color.max(), mixed / mixed.max(), atol=0.02)
+
+
+@pytest.mark.parametrize(("cull", "shown"), [("front", [1, 0]), ("back", [0, 1]), ("none", [1, 1])])
+def test_colours_and_wires_are_on_the_sides_that_the_game_draws(tmp_path, cull, shown):
+    (tmp_path / "scripts").mkdir()
+    script = f"flag\n{{\ncull {cull}\n{{\nmap $whiteimage\nrgbGen const ( 0 0 1 )\n}}\n}}\n"
+    (tmp_path / "scripts/a.shader").write_text(script)
+    world, sides = hallway([wall(50, "flag", half=20)]), (EYE, Camera((95, 0, 0), yaw=180))
+    with Assets([tmp_path]) as assets, open_studio(world, SIZE, assets) as studio:
+        scene = Scene(studio, world)
+        for on in {"colouring": Colouring.LEAF}, {"wireframe": True}:
+            assert [scene.changes(side, **on).any() for side in sides] == shown
+            assert [scene.picture(side, **on).max() > 0.3 for side in sides] == shown
+
+
+def test_the_status_line_says_that_the_pvs_is_not_used_inside_detail(tmp_path):
+    pillar = box_text((0, 0, -128), (40, 40, 128)).replace(" 0 0 0\n", " 134217728 0 0\n")
+    (tmp_path / "room.map").write_text(room_text(walls=[*ROOM, pillar]))
+    world = q3bsp.compile_map(tmp_path / "room.map")
+    assert world.leaf_at((20, 20, 0)) == world.leaf_at((-20, 20, 0))
+    for x, state in (20, "In a wall or outside: no PVS"), (-20, "PVS on"):
+        line = StatusLine()
+        line.count(world, Switches(), Camera((x, 20, 0)), FrameStats(0, 0, 0, 0, 0), 0, 1)
+        assert line.row[0] == state
 
 
 def test_draw_order_runs_from_blue_at_the_eye_to_red(scene):

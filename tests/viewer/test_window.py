@@ -39,10 +39,10 @@ def display():
 
 
 @contextmanager
-def viewing(display, level, *trail):
+def viewing(display, level, *trail, options=(), **streams):
     script, state_file = Path(__file__).with_name("watched_viewer.py"), level.with_name("state.json")
-    command = [sys.executable, script, level, state_file, *map(json.dumps, trail)]
-    with running(command, env=os.environ | {"DISPLAY": display}, cwd=level.parent) as viewer:
+    command = [sys.executable, script, level, state_file, *map(json.dumps, trail), *options]
+    with running(command, env=os.environ | {"DISPLAY": display}, cwd=level.parent, **streams) as viewer:
         yield User(display, viewer, state_file)
 
 
@@ -182,6 +182,14 @@ def test_keys_switch_off_and_freeze_the_pvs(user):
     user.reads(r"^PVS frozen at leaf 0 leaf 1 .* leaves 1 of 3 .* triangles 4 of 6")
     user.do("key", "f")
     user.reads(r"^PVS on leaf 1 .* leaves 1 of 3 .* triangles 2 of 6")
+
+
+def test_view_starts_as_a_painter_on_request_and_prints_the_place_as_its_result(display, level):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with viewing(display, level, options=["--painter"], **pipes) as user:
+        assert (user["painted"], user["keys"]["B"]) == (True, "on")
+        user.do("key", "r", "Escape", "Escape")
+        assert user.viewer.communicate(timeout=PATIENCE) == (b"--at 0,0,0 --angles 0,0\n", b"")
 
 
 def is_wall(pixels):

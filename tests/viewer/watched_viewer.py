@@ -1,4 +1,4 @@
-"""For test_window.py: FILE STATE.json [POINT]... runs the viewer, and writes its state after each frame."""
+"""For test_window.py: FILE STATE.json [POINT | --OPTION]... runs the viewer, and notes each frame's state."""
 
 import json
 import sys
@@ -7,6 +7,7 @@ from pathlib import Path
 import pyglet
 
 import q3bsp
+from q3bsp.cli.showing import view
 from q3bsp.viewer import window
 from q3bsp.viewer.renderer import Renderer
 
@@ -15,7 +16,7 @@ from q3bsp.viewer.keys import key_list  # noqa: E402
 from q3bsp.viewer.viewer import Viewer  # noqa: E402
 
 file, state_file = map(Path, sys.argv[1:3])
-trail = [json.loads(point) for point in sys.argv[3:]]
+trail = [json.loads(point) for point in sys.argv[3:] if not point.startswith("--")]
 draw_window, draw_level = Viewer.on_draw, Renderer.draw
 state = {"frames": 0}
 
@@ -45,4 +46,4 @@ window.SIZE = (640, 400)  # Small frames are quick.
 if trail:
     window.run_viewer(q3bsp.load(file), file.name, trail=trail)
 else:
-    window.view_file(file)
+    view([str(file), *sys.argv[3:]])

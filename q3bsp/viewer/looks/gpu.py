@@ -1,6 +1,7 @@
 """A level's materials on the GPU, and the draw calls that use them."""
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -39,13 +40,24 @@ class _Pass:
 
 
 class GpuMaterials:
+    """It can draw once `upload` has finished."""
+
     def __init__(self, context: moderngl.Context, materials: Materials, defines: tuple[str, ...]) -> None:
         self._context, self._materials, self._defines = context, materials, defines
         self._programs: dict[tuple[str, ...], moderngl.Program] = {}
         self._textures: dict[tuple[int, bool], moderngl.Texture] = {}
         self._lightmaps = self._upload(materials.light.atlas)
-        self._sky_boxes = {name: self._sky_box(sides) for name, sides in materials.sky_boxes.items()}
-        self._passes = [self._passes_of(look) for look in materials.looks]
+        self._sky_boxes: dict[str, moderngl.TextureArray] = {}
+        self._passes: list[list[_Pass]] = []
+
+    def upload(self, seconds: float) -> bool:
+        """Send at least one more material, and more for up to `seconds`. True once all are there."""
+        looks, end = self._materials.looks, time.perf_counter() + seconds
+        for look in looks[len(self._passes) :]:
+            self._passes.append(self._passes_of(look))
+            if time.perf_counter() >= end:
+                break
+        return len(self._passes) == len(looks)
 
     def release(self) -> None:
         for group in (self._programs, self._textures, self._sky_boxes):
@@ -104,7 +116,7 @@ class GpuMaterials:
         composition = compose(look)
         textures: list[tuple[int, Any]] = []
         if look.sky and look.sky.box:
-            textures.append((_SKY_UNIT, self._sky_boxes[look.sky.box]))
+            textures.append((_SKY_UNIT, self._sky_box(look.sky.box)))
         animations = []
         for unit, stage in enumerate(look.stages, _FIRST_STAGE_UNIT):
             frames = [self._texture(name, stage.clamped) for name in stage.images if stage.has_files]
@@ -153,8 +165,10 @@ class GpuMaterials:
             raise InputError(f"the level needs a texture of {width}x{height}; this OpenGL's limit is {limit}")
         return self._context.texture((width, height), channels, pixels)
 
-    def _sky_box(self, sides: U8) -> moderngl.TextureArray:
-        count, height, width, channels = sides.shape
-        box = self._context.texture_array((width, height, count), channels, sides)
-        box.repeat_x = box.repeat_y = False
-        return box
+    def _sky_box(self, name: str) -> moderngl.TextureArray:
+        if name not in self._sky_boxes:
+            sides = self._materials.sky_boxes[name]
+            count, height, width, channels = sides.shape
+            box = self._sky_boxes[name] = self._context.texture_array((width, height, count), channels, sides)
+            box.repeat_x = box.repeat_y = False
+        return self._sky_boxes[name]

@@ -46,9 +46,18 @@ class Overlays:
         self._world, self._figures = prepared.world, Figures(prepared)
         self._built = ExitStack()
 
+    def work_out(self) -> None:
+        """The slow figures of the overlays that are on. Needs no OpenGL, so any thread can do it."""
+        switches, figures = self.switches, self._figures
+        if switches.colouring is Colouring.COST:
+            _ = figures.costs
+        if switches.portals:
+            _ = figures.portals
+        if switches.leaf or switches.inset:
+            _ = figures.volumes
+
     def draw(self, frame: Frame) -> None:
         self._context, self._defines = frame.framebuffer.ctx, frame.defines
-        self._context.front_face = "cw"
         switches, self.legend = self.switches, []
         eye = switches.frozen or frame.camera
         leaf = self._world.leaf_at(eye.position)
@@ -99,12 +108,12 @@ class Overlays:
 
     def _draw_wireframe(self, frame: Frame) -> None:
         context = self._context
-        context.enable_only(moderngl.BLEND | moderngl.DEPTH_TEST | moderngl.CULL_FACE)
+        context.enable_only(moderngl.BLEND | moderngl.DEPTH_TEST)
         context.blend_func, context.wireframe = BLEND_OVER, True
         frame.framebuffer.depth_mask = False
         for depth_test, color in (">", (0.0, 0.15, 0.5, 0.8)), ("<=", (1.0, 1.0, 1.0, 1.0)):
             context.depth_func, self._wire["color"] = depth_test, color
-            frame.draw_with(self._wire)
+            frame.draw_with(self._wire, frame.surfaces)
         context.wireframe, frame.framebuffer.depth_mask = False, True
 
     def _draw_portals(self, frame: Frame, leaf: int) -> None:
@@ -133,7 +142,7 @@ class Overlays:
         aim = ways @ frame.camera.axes[2] / np.maximum(np.linalg.norm(ways, axis=1), 1e-9)
         if aim[best := int(aim.argmax())] > _LEAST_AIM:
             self.legend.append(
-                ("Entity", "{} at {:.0f} {:.0f} {:.0f}".format(classnames[best], *middles[best]))
+                ("Entity", "{:.64} at {:.0f} {:.0f} {:.0f}".format(classnames[best], *middles[best]))
             )
 
     def _draw_trail(self, frame: Frame) -> None:

@@ -6,11 +6,12 @@ from numpy.typing import ArrayLike
 
 from q3bsp.geometry.arrays import F64, Ints
 from q3bsp.model.tree import Tree
-from q3bsp.viewer.frame import Frame
-from q3bsp.viewer.programs import load_program
+from q3bsp.viewer.frame import BACKGROUND, Frame
+from q3bsp.viewer.programs import BLEND_OVER, load_program
 
 NEUTRAL = (0.3, 0.3, 0.32)
 _HEAT = np.array([(0.2, 0.3, 0.9), (0.1, 0.75, 0.8), (0.35, 0.85, 0.3), (1, 0.85, 0.2), (0.95, 0.2, 0.15)])
+GLASS_OPACITY = 0.3
 _ROW = 1024  # As in table.glsl.
 
 
@@ -60,10 +61,13 @@ class LeafPainter:
         for unit, (name, table) in enumerate(self._tables.items()):
             table.texture.use(unit)
             self._program[name] = unit
-        frame.framebuffer.clear(0.09, 0.11, 0.15, 1.0)
-        self._context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
-        self._context.depth_func = "<="
-        frame.draw_with(self._program)
+        frame.framebuffer.clear(*BACKGROUND, 1.0)
+        self._context.enable_only(moderngl.DEPTH_TEST | moderngl.BLEND)
+        self._context.depth_func, self._context.blend_func = "<=", BLEND_OVER
+        for surfaces, opacity in (frame.opaque, 1.0), (frame.see_through, GLASS_OPACITY):
+            self._program["opacity"], frame.framebuffer.depth_mask = opacity, opacity == 1
+            frame.draw_with(self._program, surfaces)
+        frame.framebuffer.depth_mask = True
 
     def release(self) -> None:
         self._program.release()

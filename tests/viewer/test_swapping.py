@@ -1,0 +1,121 @@
+"""A new level takes the old one's place. The window is a minimised stand-in, so its frames only follow."""
+
+import threading
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+
+import moderngl
+import numpy as np
+import pyglet
+import pytest
+from viewer_levels import BLUE, GREEN, RED, entity, floor, hallway, wall
+
+from q3bsp.viewer import prepared
+from q3bsp.viewer.offscreen import create_context
+from q3bsp.viewer.overlays import figures
+from q3bsp.viewer.overlays.switches import Colouring, Switches
+from q3bsp.viewer.prepared import prepare
+from q3bsp.viewer.watching import Build
+
+pyglet.options.shadow_window = False
+from q3bsp.viewer import viewer as viewer_module  # noqa: E402
+
+ALL_ON = {
+    "painter": True,
+    "wireframe": True,
+    "colouring": Colouring.COST,
+    "portals": True,
+    "leaf": True,
+    "entities": True,
+    "inset": True,
+}
+MAKERS = "buffer", "texture", "program", "vertex_array", "framebuffer", "depth_renderbuffer"
+
+
+class Stage:
+    def __init__(self, context):
+        self.context, self.builds = context, []
+        self.target = context.simple_framebuffer((16, 16))
+        window = SimpleNamespace(get_framebuffer_size=lambda: (0, 0))
+        watcher = SimpleNamespace(take=lambda: self.builds.pop() if self.builds else None, activity="")
+        self.viewer = viewer_module.Viewer(window, context, watcher)
+
+    def swap(self, build):
+        """Returns how many frames it took."""
+        self.builds.append(build)
+        frames = 0
+        while self.builds or ("Compiling", "upload") in self.viewer.foot():
+            self.viewer.on_draw()
+            frames += 1
+            time.sleep(0.001)
+        return frames
+
+    def middle(self):
+        self.viewer._draw_level(self.target)
+        return np.frombuffer(self.target.read(), np.uint8).reshape(16, 16, 3)[6, 8]
+
+
+@pytest.fixture
+def stage():
+    context = create_context()
+    yield Stage(context)
+    context.release()
+
+
+def build(color):
+    faces = [wall(50, color), floor(-100, 400), wall(250, (*BLUE[:3], 100))]
+    return Build(prepare(hallway(faces, entities=[entity("info_player_start", origin="0 0 -35")])))
+
+
+def test_the_old_level_is_drawn_until_the_new_one_is_all_on_the_gpu(stage, monkeypatch):
+    monkeypatch.setattr(viewer_module, "_UPLOAD_SECONDS", 0)
+    stage.swap(build(RED))
+    stage.builds.append(build(GREEN))
+    stage.viewer.on_draw()
+    assert stage.middle().argmax() == 0
+    stage.swap(None)
+    assert stage.middle().argmax() == 1
+
+
+def test_a_level_too_large_for_the_gpu_is_an_error_over_the_old_one(stage):
+    stage.swap(build(RED))
+    level = build(GREEN).prepared
+    light = replace(level.materials.light, atlas=np.zeros((1, 1 << 20, 3), np.uint8))
+    stage.swap(Build(replace(level, materials=replace(level.materials, light=light))))
+    assert "limit" in stage.viewer.error
+    assert stage.middle().argmax() == 0
+    stage.swap(build(GREEN))
+    assert (stage.viewer.error, stage.middle().argmax()) == ("", 1)
+
+
+def test_the_modes_that_are_on_are_not_worked_out_on_the_windows_thread(stage, monkeypatch):
+    stage.viewer.visit.switches, level, threads = Switches(**ALL_ON), build(RED), []
+
+    def noting(function):
+        return lambda *given, **named: threads.append(threading.current_thread()) or function(*given, **named)
+
+    slow = (prepared, "Fragments"), (figures, "sift"), (figures, "find_portals"), (figures, "build_cull_tree")
+    for module, name in slow:
+        monkeypatch.setattr(module, name, noting(getattr(module, name)))
+    stage.swap(level)
+    stage.middle()
+    assert len(threads) == len(slow)
+    assert threading.current_thread() not in threads
+
+
+def test_a_swap_frees_all_that_the_old_level_had_on_the_gpu(stage, monkeypatch):
+    made = []
+
+    def noting(make):
+        return lambda *given, **named: made.append(make(*given, **named)) or made[-1]
+
+    for name in MAKERS:
+        monkeypatch.setattr(stage.context, name, noting(getattr(stage.context, name)))
+    stage.viewer.visit.switches = Switches(**ALL_ON)
+    stage.swap(build(RED))
+    stage.middle()
+    old = list(made)
+    stage.swap(build(GREEN))
+    assert len(old) > 20
+    assert [each for each in old if not isinstance(each.mglo, moderngl.InvalidObject)] == []
