@@ -18,12 +18,13 @@ from q3bsp.compiler.partition import NO_BRUSH, WORLD_PLANES, Fillers, partition
 from q3bsp.compiler.scene import WORLD, WORLD_MARGIN, Scene
 from q3bsp.compiler.splitters import Rules
 from q3bsp.errors import InputError
-from q3bsp.geometry.arrays import F64, I64, Bool, select
+from q3bsp.geometry.arrays import F64, I32, I64, Bool, select
 from q3bsp.geometry.boxes import grown
 from q3bsp.geometry.components import components
 from q3bsp.geometry.halfspaces import volumes_behind
 from q3bsp.geometry.shapes import Shapes
 from q3bsp.geometry.tolerances import EXACT, SKIN
+from q3bsp.model.entities import Entity
 from q3bsp.model.materials import ContentBit
 from q3bsp.model.tree import Portals, Tree
 from q3bsp.space.locate import find_leaves
@@ -99,16 +100,21 @@ def find_interior(scene: Scene, hulls: Hulls, open_world: bool, advance: Callabl
 
 def narrowed(interior: Interior, scene: Scene, hulls: Hulls) -> Interior:
     """What is left of an interior in a scene with more structural brushes, less small pockets among them."""
-    tree, empty, *_ = _skinned_tree(scene, hulls, lambda done: None)
+    tree, empty, passable, *_ = _skinned_tree(scene, hulls, lambda done: None)
     inside = np.zeros(len(empty), bool)
     inside[leaves_touched(tree, interior.rooms, wanted=empty)[1]] = True
-    region = _regions(find_portals(tree, scene.box, inside, EXACT), inside)
+    walkable = inside | (passable & ~empty)  # A gap behind a curtain is no pocket.
+    region = _regions(find_portals(tree, scene.box, walkable, EXACT), walkable)
     _, leaf, rooms = sift(tree, Shapes.of_boxes(scene.box[None]), wanted=inside, tolerance=EXACT)
     is_kept = np.bincount(region[leaf], rooms.volumes(), len(region)) >= _LARGEST_POCKET
-    origins = np.reshape(list(scene.seeds.values()), (-1, 1, 3))
-    is_kept[region[find_leaves(tree, (origins + _PROBES).reshape(-1, 3))]] = True
+    is_kept[region[_probed_leaves(scene, tree)]] = True
     inside &= is_kept[region]
     return Interior(tree, inside, rooms.take(np.flatnonzero(inside[leaf])), interior.open_world)
+
+
+def may_be_buried(entity: Entity) -> bool:
+    """Whether it does no harm in a solid brush, as the game has no use for it."""
+    return entity.classname.startswith(("light", "misc_model", "info_null"))
 
 
 def _ignores_leaks(scene: Scene) -> bool:
@@ -146,17 +152,25 @@ def _regions(portals: Portals, among: Bool) -> I64:
     return components(len(among), portals.cells[among[portals.cells].all(1)])
 
 
+def _origins(scene: Scene) -> F64:
+    return np.reshape(list(scene.seeds.values()), (-1, 3))
+
+
+def _probed_leaves(scene: Scene, tree: Tree) -> I32:
+    """The (entities, probes) leaves round each point entity."""
+    return find_leaves(tree, (_origins(scene)[:, None] + _PROBES).reshape(-1, 3)).reshape(-1, len(_PROBES))
+
+
 def _seeds(scene: Scene, tree: Tree, passable: Bool, outside: Bool) -> dict[int, tuple[int, F64]]:
     """The leaf of each point entity that is not buried, and a point of that leaf beside the entity."""
-    origins = np.reshape(list(scene.seeds.values()), (-1, 1, 3))
-    probes = find_leaves(tree, (origins + _PROBES).reshape(-1, 3)).reshape(-1, len(_PROBES))
+    probes = _probed_leaves(scene, tree)
     is_indoors = passable[probes] & ~outside[probes]
     chosen = np.where(is_indoors.any(1), is_indoors.argmax(1), _LIFTED)
     seeds = {}
-    leaves, points = probes[np.arange(len(probes)), chosen].tolist(), origins[:, 0] + _PROBES[chosen]
+    leaves, points = probes[np.arange(len(probes)), chosen].tolist(), _origins(scene) + _PROBES[chosen]
     for entity, leaf, point in zip(scene.seeds, leaves, points, strict=True):
         if passable[leaf]:
             seeds[entity] = leaf, point
-        elif not scene.source.entities[entity].classname.startswith(("light", "misc_model", "info_null")):
+        elif not may_be_buried(scene.source.entities[entity]):
             _log.warning("%s: is inside a solid brush", scene.source.entity_place(entity))
     return seeds

@@ -23,7 +23,7 @@ from q3bsp.progress import Stages
 _log = logging.getLogger(__name__)
 
 MAX_CLUSTERS = 65_536  # A .bsp stores the table uncompressed, and this one takes 512 MiB.
-_FAR_PLANE_KEYS = "_farplanedist", "fogclip", "distancecull"
+FAR_PLANE_KEYS = "_farplanedist", "fogclip", "distancecull"
 _PAIRS_PER_CALL = 1 << 24
 # Kept back from a budget: for Python to start and to exit, and for each pair of a table that is all visible.
 _SECONDS_FOR_PROCESS, _SECONDS_TO_WRITE, _SECONDS_TO_FOLD = 0.22, 2.5e-9, 5e-9
@@ -82,7 +82,7 @@ def _compute_pvs(
 
 def _far_plane(level: Level) -> float:
     """The distance past which the mapper wants nothing drawn. A letter after it picks a way to measure."""
-    for key in _FAR_PLANE_KEYS:
+    for key in FAR_PLANE_KEYS:
         if text := level.entities[0].get(key) if level.entities else "":
             try:
                 distance = float(re.sub("[a-zA-Z]$", "", text))

@@ -11,6 +11,7 @@ from brush_worlds import (
     compiled,
     compiled_map,
     depth_in,
+    drawn_area,
     map_brush,
     map_entity,
     map_room,
@@ -39,6 +40,8 @@ textures/t/grate { { map a.tga
 alphaFunc GE128 } }
 textures/t/wobble { deformVertexes wave 9 sin 0 9 0 1
 { map a.tga } }
+textures/t/sky { surfaceparm sky
+skyparms - 512 - }
 """
 
 
@@ -78,7 +81,7 @@ def test_a_detail_wall_blocks_sight_and_is_still_detail(tmp_path):
     assert not redo_vis(world).might_see(WEST, EAST)
 
 
-@pytest.mark.parametrize("texture", ["t/grate", "t/wobble", "common/caulk", "common/weapclip"])
+@pytest.mark.parametrize("texture", ["t/grate", "t/wobble", "t/sky", "common/caulk", "common/weapclip"])
 def test_one_side_that_can_be_seen_through_keeps_a_brush_from_blocking(tmp_path, texture):
     assert hall_with(tmp_path, map_brush(*SCREEN, detail=True, sides={0: texture})).might_see(WEST, EAST)
 
@@ -101,6 +104,53 @@ def test_an_entity_in_detail_neither_warns_nor_loses_its_room(caplog):
     crate = box((0, 0, 0), (128, 128, 128), detail=True)
     world = compiled([*shell((0, 0, 0), (512, 512, 256)), crate], [player(64, 64, 64)], vis="tight")
     assert world.might_see((300, 300, 50), (400, 100, 50)) and not caplog.text
+
+
+@pytest.mark.parametrize(("x", "blocks"), [(500, False), (516, False), (532, False), (533, True)])
+def test_a_speaker_in_a_detail_wall_is_still_in_the_pvs(tmp_path, x, blocks):
+    speaker = map_entity("target_speaker", origin=f"{x} 64 50")
+    world = hall_with(tmp_path, map_brush(*SCREEN, detail=True), entities=speaker)
+    assert world.might_see((x, 64, 50), EAST)
+    assert world.might_see(WEST, EAST) != blocks
+
+
+def test_an_entity_that_stands_on_a_detail_brush_leaves_it_solid():
+    crate = box((0, 0, 0), (128, 128, 128), detail=True)
+    world = compiled([*shell((0, 0, 0), (512, 512, 256)), crate], [player(64, 64, 128)], vis="tight")
+    assert world.cluster_at((64, 64, 64)) < 0 <= world.cluster_at((64, 64, 128))
+
+
+def test_a_far_plane_culls_where_nothing_else_does(tmp_path):
+    world = compiled_map(tmp_path, map_entity("worldspawn", HALL, _farplanedist=300), vis="tight")
+    assert not world.might_see(WEST, EAST)
+
+
+def test_a_light_in_a_detail_wall_does_not_keep_it_from_blocking(tmp_path):
+    light = map_entity("light", origin="516 64 50")
+    assert not hall_with(tmp_path, map_brush(*SCREEN, detail=True), entities=light).might_see(WEST, EAST)
+
+
+def test_a_skybox_whose_origin_is_in_its_detail_ground_is_kept(tmp_path):
+    sky = map_brush((0, 0, 240), (1024, 512, 256), "t/sky")
+    room = map_room((2000, 0, 0), (2256, 256, 256), "t/sky")
+    ground = map_brush((2000, 0, 0), (2256, 256, 64), detail=True)
+    entities = map_entity("_skybox", origin="2128 128 60") + map_entity("ammo", origin="64 64 50")
+    assert drawn_area(hall_with(tmp_path, sky, room, ground, entities=entities).level) > (64 * 256) ** 2
+
+
+def test_a_small_gap_between_curtains_is_not_filled():
+    pillar = box((64, 64, 0), (192, 192, 64), detail=True)
+    curtains = [box((x, 0, 0), (x + 16, 256, 64), collidable=False) for x in (300, 318)]
+    world = compiled(
+        [*shell((0, 0, 0), (512, 256, 64)), pillar, *curtains], [player(32, 32, 32)], vis="tight"
+    )
+    assert world.cluster_at((128, 128, 32)) < 0
+    assert world.is_empty((317, 128, 32))
+
+
+def test_a_room_full_of_detail_compiles():
+    room = (0, 0, 0), (256, 256, 256)
+    assert compiled([*shell(*room), box(*room, detail=True)], vis="tight").level.pvs.clusters == 1
 
 
 @pytest.mark.parametrize("seed", range(6))

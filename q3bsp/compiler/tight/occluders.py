@@ -7,12 +7,13 @@ import numpy as np
 
 from q3bsp.compiler.bevels import Hulls
 from q3bsp.compiler.brushes import by_material
-from q3bsp.compiler.interior import Interior, narrowed
+from q3bsp.compiler.interior import Interior, may_be_buried, narrowed
 from q3bsp.compiler.leaves import Leaves, build_leaves
 from q3bsp.compiler.scene import WORLD, Scene
-from q3bsp.geometry.arrays import Bool
-from q3bsp.geometry.tolerances import CLEAR_OF_SKIN
-from q3bsp.model.materials import ContentBit
+from q3bsp.geometry.arrays import Bool, owners, select
+from q3bsp.geometry.boxes import overlapping, point_boxes
+from q3bsp.geometry.tolerances import CLEAR_OF_SKIN, SKIN
+from q3bsp.model.materials import ContentBit, Material, SurfaceBit
 from q3bsp.space.sift import leaves_touched
 
 _SIZES = 64.0, 96.0, 144.0, 216.0, 324.0, 486.0  # The least that a brush may have, tried in turn.
@@ -36,7 +37,7 @@ def with_detail_occluders(
             break
         blocking = _made_structural(scene, chosen)
         finer = build_leaves(blocking, narrowed(interior, blocking, hulls), lambda done: None)
-        if finer.empty.sum() <= allowed:
+        if 0 < finer.empty.sum() <= allowed:
             return finer
     return leaves
 
@@ -49,10 +50,11 @@ def _opaque_detail(scene: Scene, hulls: Hulls, interior: Interior, deadline: flo
     """
     brushes, materials = scene.brushes, scene.source.materials
     is_drawn = by_material(materials, lambda material: material.drawn)[brushes.material]
-    covers = by_material(materials, lambda material: material.covers)[brushes.material]
+    covers = by_material(materials, _hides)[brushes.material]
     collides = by_material(materials, lambda material: material.contents & ContentBit.SOLID)[brushes.filling]
     opaque: Bool = brushes.detail & brushes.occluder & collides & (scene.brush_model == WORLD)
     opaque &= ~brushes.any_face(is_drawn & ~covers)
+    opaque &= ~_holds_an_entity(scene)
     owner = brushes.volumes.shape_of_face()
     for _ in range(_MOST_ROUNDS):
         undrawn = np.flatnonzero(~is_drawn & opaque[owner])
@@ -60,10 +62,8 @@ def _opaque_detail(scene: Scene, hulls: Hulls, interior: Interior, deadline: flo
             return opaque
         if time.monotonic() > deadline:
             break
-        air, faces = (
-            narrowed(interior, _made_structural(scene, opaque), hulls),
-            brushes.volumes.flat_faces(undrawn),
-        )
+        air = narrowed(interior, _made_structural(scene, opaque), hulls)
+        faces = brushes.volumes.flat_faces(undrawn)
         bare, _ = leaves_touched(
             air.tree, faces.moved(CLEAR_OF_SKIN * faces.planes[:, :3]), wanted=air.inside
         )
@@ -72,6 +72,25 @@ def _opaque_detail(scene: Scene, hulls: Hulls, interior: Interior, deadline: flo
         opaque[owner[undrawn[bare]]] = False
     opaque &= ~brushes.any_face(~is_drawn)  # With no time to tell which are covered.
     return opaque
+
+
+def _hides(material: Material) -> bool:
+    """The game draws sky at the greatest depth, so whatever is behind a sky side shows through it."""
+    return material.covers and not material.surface_flags & SurfaceBit.SKY
+
+
+def _holds_an_entity(scene: Scene) -> Bool:
+    """By brush. An entity in a solid leaf is in no PVS: a speaker there is silent, and a camera blind."""
+    volumes, entities = scene.brushes.volumes, scene.source.entities
+    origins = np.reshape(
+        [at for each, at in scene.seeds.items() if not may_be_buried(entities[each])], (-1, 3)
+    )
+    entity, brush = overlapping(point_boxes(origins, SKIN), volumes.boxes())
+    first, faces = select(volumes.first_face, brush)
+    planes, pair = volumes.planes[faces], owners(first)
+    clearance = np.where(planes[:, 2] == 1, 0, SKIN)  # A point on a level floor is in the room.
+    is_in_front = (planes[:, :3] * origins[entity[pair]]).sum(1) - planes[:, 3] >= clearance
+    return np.isin(np.arange(volumes.total), np.delete(brush, pair[is_in_front]))
 
 
 def _made_structural(scene: Scene, which: Bool) -> Scene:
