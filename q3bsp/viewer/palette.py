@@ -29,7 +29,8 @@ def shader_color(name: str, contents: int, surface_flags: int) -> Color:
 
 def _tint(name: str) -> tuple[int, int, int]:
     """Mostly warm stone, sometimes cool slate: any two of these look well side by side."""
-    family, hue, saturation, value = (byte / 255 for byte in zlib.crc32(name.lower().encode()).to_bytes(4))
+    digest = zlib.crc32(name.lower().encode(errors="surrogateescape"))
+    family, hue, saturation, value = (byte / 255 for byte in digest.to_bytes(4))
     hue = 0.02 + 0.11 * hue if family < 0.6 else 0.42 + 0.2 * hue
     red, green, blue = colorsys.hsv_to_rgb(hue, 0.1 + 0.32 * saturation, 0.62 + 0.3 * value)
     return round(255 * red), round(255 * green), round(255 * blue)

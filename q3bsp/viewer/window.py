@@ -70,7 +70,7 @@ def _run(viewer: "Viewer", painter: bool, on_place: OnPlace) -> None:
 
 @contextmanager
 def _opened(title: str, watcher: Watcher | None = None) -> Iterator["Viewer"]:
-    window, context = _open_window(title)
+    window, context = _open_window(title.encode(errors="replace").decode())  # File names are any bytes.
     try:
         from q3bsp.viewer.viewer import Viewer  # Importing pyglet's keys loads OpenGL.
 

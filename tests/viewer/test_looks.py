@@ -279,3 +279,9 @@ def test_too_many_pixels_are_refused(game, monkeypatch):
     monkeypatch.setattr(pictures, "MAX_PIXELS", 1000)
     with pytest.raises(InputError, match="over the limit of 1,000 pixels"):
         game.draw(hallway([wall(50, "quarters")]))
+
+
+def test_a_shader_whose_name_is_not_utf_8_is_drawn(game):
+    world = hallway([wall(50, "stone")])
+    world.level.shaders["name"] = "textures/pav\N{LATIN SMALL LETTER E WITH ACUTE}".encode("latin-1")
+    assert game.draw(world)[30, 30].min() > 60

@@ -139,6 +139,13 @@ def test_an_entity_is_boxed_and_named_when_looked_at(scene):
     assert scene.legend == {"Entity": "item_x at 60 30 0"}
 
 
+def test_an_endless_classname_is_cut_to_fit_a_panel():
+    world = hallway([wall(90)], entities=[entity("x" * 20_000, origin="60 0 0")])
+    with open_studio(world, SIZE) as studio:
+        (scene := Scene(studio, world)).picture(entities=True)
+    assert scene.legend == {"Entity": "x" * 64 + " at 60 0 0"}
+
+
 def test_a_trail_that_passes_the_eye_is_bright_in_the_open_and_faint_behind_a_wall(scene):
     trail = [(-500, 0, -10), (220, 0, -10), (220, 100, -10)]
     picture = scene.picture(trail=trail)

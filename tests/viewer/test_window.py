@@ -189,7 +189,14 @@ def test_view_starts_as_a_painter_on_request_and_prints_the_place_as_its_result(
     with viewing(display, level, options=["--painter"], **pipes) as user:
         assert (user["painted"], user["keys"]["B"]) == (True, "on")
         user.do("key", "r", "Escape", "Escape")
-        assert user.viewer.communicate(timeout=PATIENCE) == (b"--at 0,0,0 --angles 0,0\n", b"")
+        output, remarks = user.viewer.communicate(timeout=PATIENCE)
+    assert output == b"--at 0,0,0 --angles 0,0\n"
+    assert not re.search(b"--at|warning|error", remarks)  # A first run says that it builds kernels.
+
+
+def test_a_file_whose_name_is_not_utf_8_opens(display, level):
+    with viewing(display, level.rename(level.with_name("level\udce9.bsp"))) as user:
+        user.reads("^PVS on")
 
 
 def is_wall(pixels):
