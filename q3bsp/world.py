@@ -124,24 +124,13 @@ def redo_vis(
     The shader scripts in `assets` tell which sides are antiportals.
     """
     options = VisOptions(vis, _available_cores() if threads is None else threads, budget)
+    from q3bsp.compiler.antiportals import scripted_antiportals
     from q3bsp.compiler.sight import add_pvs
     from q3bsp.formats.prt import MAX_PRT_BYTES, read_prt
 
     portal_file = None if prt is None else read_prt(read_file(prt, MAX_PRT_BYTES), os.fspath(prt))
-    antiportals = _antiportal_names(world.level, _as_folders(assets))
+    antiportals = scripted_antiportals(world.level, _as_folders(assets))
     return World(*add_pvs(world.level, options, Stages(progress), portal_file, antiportals), world._source)
-
-
-def _antiportal_names(level: Level, folders: list[Path]) -> set[str]:
-    if not folders:
-        return set()
-    from q3bsp.formats.assets import Assets
-    from q3bsp.formats.materials import MaterialLibrary
-
-    names = (name.decode(errors="surrogateescape") for name in level.shaders["name"])
-    with Assets(folders) as game_data:
-        library = MaterialLibrary(game_data)
-        return {name for name in names if library.material(name).antiportal}
 
 
 def _as_folders(assets: StrPath | Iterable[StrPath]) -> list[Path]:

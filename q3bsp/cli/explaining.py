@@ -139,8 +139,8 @@ def _check_output(output: Path, file: Path, *suffixes: str) -> None:
 
 
 def _antiportals(world: "World", file: Path, assets: tuple[Path, ...]) -> set[str]:
+    from q3bsp.compiler.antiportals import scripted_antiportals
     from q3bsp.formats.assets import game_folder
-    from q3bsp.world import _antiportal_names
 
     game = game_folder(file)
-    return _antiportal_names(world.level, [*([game] if game else []), *assets])
+    return scripted_antiportals(world.level, [*([game] if game else []), *assets])

@@ -28,7 +28,7 @@ compile_vis = click.option(
     "--vis",
     type=click.Choice(get_args(CompileMode)),
     default="full",
-    help="tight takes a minute and culls far more; fast is cheap and looser; none culls nothing."
+    help="tight takes a minute or two and culls far more; fast is cheap and looser; none culls nothing."
     " By default, full.",
 )
 budget = click.option(

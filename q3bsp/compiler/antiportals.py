@@ -1,6 +1,7 @@
 """Antiportals: faces across which a mapper wants sight to stop, though nothing is there."""
 
 from collections.abc import Collection
+from pathlib import Path
 
 import numpy as np
 
@@ -35,6 +36,19 @@ def antiportal_faces(level: Level, other_names: Collection[str] = ()) -> Shapes:
     )
     faces = np.flatnonzero(is_antiportal[sides["shader"][side]])
     return volumes.flat_faces(faces)
+
+
+def scripted_antiportals(level: Level, folders: list[Path]) -> set[str]:
+    """The names of the level's shaders that the scripts in this game data make antiportals."""
+    if not folders:
+        return set()
+    from q3bsp.formats.assets import Assets
+    from q3bsp.formats.materials import MaterialLibrary
+
+    names = (name.decode(errors="surrogateescape") for name in level.shaders["name"])
+    with Assets(folders) as game_data:
+        library = MaterialLibrary(game_data)
+        return {name for name in names if library.material(name).antiportal}
 
 
 def without_antiportals(portals: Portals, antiportals: Shapes) -> Portals:

@@ -116,8 +116,7 @@ def _chain(leaves: I64) -> I64:
 def _through_curtains(scene: Scene, leaves: Leaves) -> I64:
     """Links between the rooms that one can walk between, or the far one would appear a moment late."""
     brushes = scene.brushes
-    collides = by_material(scene.source.materials, lambda material: material.contents & ContentBit.SOLID)
-    curtains = np.flatnonzero(scene.structural & brushes.occluder & ~collides[brushes.filling])
+    curtains = np.flatnonzero(scene.structural & brushes.occluder & ~scene.solid)
     faces = np.flatnonzero(np.isin(brushes.volumes.shape_of_face(), curtains))
     face, leaf = leaves_touched(
         leaves.tree, scene.brushes.volumes.flat_faces(faces), wanted=leaves.empty, lift=CLEAR_OF_SKIN

@@ -25,7 +25,6 @@ from q3bsp.geometry.halfspaces import volumes_behind
 from q3bsp.geometry.shapes import Shapes
 from q3bsp.geometry.tolerances import EXACT, SKIN
 from q3bsp.model.entities import Entity
-from q3bsp.model.materials import ContentBit
 from q3bsp.model.tree import Portals, Tree
 from q3bsp.space.locate import find_leaves
 from q3bsp.space.portals import find_portals
@@ -138,8 +137,7 @@ def _skinned_tree(scene: Scene, hulls: Hulls, advance: Callable[[float], None]) 
     planes = hulls.planes[sides]
     planes[:, 3] += np.where(hulls.face[sides] >= 0, SKIN, 2 * SKIN)  # Bevels then only blunt sharp edges.
     skinned, side = volumes_behind(planes, first_plane)
-    collides = by_material(scene.source.materials, lambda material: material.contents & ContentBit.SOLID)
-    is_solid = collides[brushes.filling[walls]]
+    is_solid = scene.solid[walls]
     fillers = Fillers(skinned.shape_of_face(), skinned.planes, skinned.first_face, is_solid)
     faces = Shapes.flat(skinned.faces, skinned.planes)
     tree, _, leaf_brush = partition(scene.box, faces, np.ones(faces.total), fillers, _RULES, advance)

@@ -43,6 +43,12 @@ class Scene:
         """Which brushes shape the tree."""
         return ~self.brushes.detail & np.equal(self.brush_model, WORLD)
 
+    @property
+    def solid(self) -> Bool:
+        """Which brushes have solid contents. An occluder that has not is a curtain."""
+        is_solid = by_material(self.source.materials, lambda material: material.contents & ContentBit.SOLID)
+        return is_solid[self.brushes.filling]
+
 
 def build_scene(source: SourceMap) -> Scene:
     """Merge groups into the world, apply origin brushes, and number the models."""

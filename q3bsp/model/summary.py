@@ -9,8 +9,6 @@ class CompileSummary:
 
     seconds: dict[str, float]  # By stage, in order.
     portals: int
-    undecided: (
-        float  # The share of all pairs that is marked visible only because vis stopped short of deciding.
-    )
+    undecided: float  # The share of all pairs that is marked visible only because vis stopped short.
     open_world: bool = False  # Closed at the six world planes, by request or because it encloses nothing.
     trail: tuple[tuple[float, ...], ...] = ()  # Round an areaportal that separates nothing, if there is one.

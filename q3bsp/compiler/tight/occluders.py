@@ -13,7 +13,7 @@ from q3bsp.compiler.scene import WORLD, Scene
 from q3bsp.geometry.arrays import Bool, owners, select
 from q3bsp.geometry.boxes import overlapping, point_boxes
 from q3bsp.geometry.tolerances import CLEAR_OF_SKIN, SKIN
-from q3bsp.model.materials import ContentBit, Material, SurfaceBit
+from q3bsp.model.materials import Material, SurfaceBit
 from q3bsp.space.sift import leaves_touched
 
 _SIZES = 64.0, 96.0, 144.0, 216.0, 324.0, 486.0  # The least that a brush may have, tried in turn.
@@ -51,8 +51,7 @@ def _opaque_detail(scene: Scene, hulls: Hulls, interior: Interior, deadline: flo
     brushes, materials = scene.brushes, scene.source.materials
     is_drawn = by_material(materials, lambda material: material.drawn)[brushes.material]
     covers = by_material(materials, _hides)[brushes.material]
-    collides = by_material(materials, lambda material: material.contents & ContentBit.SOLID)[brushes.filling]
-    opaque: Bool = brushes.detail & brushes.occluder & collides & (scene.brush_model == WORLD)
+    opaque: Bool = brushes.detail & brushes.occluder & scene.solid & (scene.brush_model == WORLD)
     opaque &= ~brushes.any_face(is_drawn & ~covers)
     opaque &= ~_holds_an_entity(scene)
     owner = brushes.volumes.shape_of_face()
