@@ -3,12 +3,11 @@ import os
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
+from command_line import run, run_json
 from PIL import Image
 from tiny_level import EAST, HALL, WEST, tiny_level
 
 import q3bsp
-from q3bsp.cli.commands import app
 
 WALLS = [  # Round the room from -128 to 128 on each axis.
     [[-144, -144, -144], [-128, 144, 144]],
@@ -24,16 +23,6 @@ def write_room(walls=WALLS, material="#c04020", classname="info_player_start"):
     brushes = [{"box": box, "material": material} for box in walls]
     entities = [{"classname": classname, "origin": [-10, 20, -30]}]
     Path("room.json").write_text(json.dumps({"brushes": brushes, "entities": entities}))
-
-
-def run(line, status=0):
-    result = CliRunner().invoke(app, line, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def run_json(line, status=0):
-    return json.loads(run(f"{line} --json", status).stdout)
 
 
 @pytest.fixture(autouse=True)

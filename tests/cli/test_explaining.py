@@ -1,28 +1,16 @@
-import json
 import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
 from analysis_levels import hall_map, hiding, two_slits
-from click.testing import CliRunner
+from command_line import run, run_json
 from PIL import Image
 from tiny_level import tiny_level
 
 import q3bsp
-from q3bsp.cli.commands import app
 
 A, B = "-400,-40,64", "400,40,64"
-
-
-def run(line, status=0):
-    result = CliRunner().invoke(app, line, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def run_json(line, status=0):
-    return json.loads(run(f"{line} --json", status).stdout)
 
 
 @pytest.fixture(autouse=True)

@@ -1,14 +1,12 @@
-import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 from brush_worlds import compiled, random_brushes
-from click.testing import CliRunner
+from command_line import run, run_json
 from editor_maps import ROOM, box_text, room_text
 
 import q3bsp
-from q3bsp.cli.commands import app
 from q3bsp.cli.level_files import last_compile_leaked
 from q3bsp.formats.prt import read_prt
 
@@ -19,21 +17,15 @@ def folder(tmp_path, monkeypatch):
     Path("room.map").write_text(room_text(walls=[*ROOM, box_text((0, 0, -128), (32, 32, 128))]))
 
 
-def run(line, status=0):
-    result = CliRunner().invoke(app, line, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result.stdout
-
-
 def made():
     return {path.name for path in Path().iterdir()} - {"room.map"}
 
 
 def test_side_files_go_beside_the_output_and_never_outlive_their_level():
-    report = json.loads(run("compile room.map -o out.bsp --save-prt --save-srf --json"))
+    report = run_json("compile room.map -o out.bsp --save-prt --save-srf")
     assert made() == {"out.bsp", report["prt_file"], report["srf_file"]} == {"out.bsp", "out.prt", "out.srf"}
     assert read_prt(Path("out.prt").read_bytes(), "out.prt").polygons.total == report["portals"] > 0
-    assert "Wrote out.bsp, out.srf" in run("compile room.map -o out.bsp --save-srf")
+    assert "Wrote out.bsp, out.srf" in run("compile room.map -o out.bsp --save-srf").stdout
     assert made() == {"out.bsp", "out.srf"}
     run("vis out.bsp")
     assert made() == {"out.bsp", "out.srf"}
@@ -45,7 +37,7 @@ def test_a_leak_removes_them():
     run("compile room.map --save-prt --save-srf")
     good = Path("room.bsp").read_bytes()
     Path("room.map").write_text(room_text(walls=ROOM[:-1]))
-    report = json.loads(run("compile room.map --save-prt --save-srf --json", status=3))
+    report = run_json("compile room.map --save-prt --save-srf", status=3)
     assert made() == {"room.bsp", "room.lin"} and Path("room.bsp").read_bytes() == good
     assert len(report["holes"]) == 1
 
@@ -60,8 +52,8 @@ def test_bad_input_changes_nothing():
 def test_an_areaportal_that_separates_nothing_leaves_a_trail():
     areaportal = box_text((0, -32, -32), (8, 32, 32), "common/areaportal")
     Path("room.map").write_text(room_text(walls=[*ROOM, areaportal]))
-    assert "separates nothing is in room.lin" in run("compile room.map")
-    report = json.loads(run("compile room.map --json"))
+    assert "separates nothing is in room.lin" in run("compile room.map").stdout
+    report = run_json("compile room.map")
     assert np.allclose(np.loadtxt(report["trail_file"]), [*report["trail"], report["trail"][0]])
     assert not last_compile_leaked(Path("room.bsp"))
 

@@ -12,10 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from brush_worlds import box, compiled, player, shell
-from click.testing import CliRunner
+from command_line import run
 
 import q3bsp
-from q3bsp.cli.commands import app
 from q3bsp.formats.ibsp import read_ibsp, replace_pvs, write_ibsp
 from q3bsp.model.pvs import Pvs
 
@@ -30,12 +29,6 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("a.json").write_text(json.dumps({"brushes": BRUSHES}))
     compiled(BRUSHES, [player(*WEST)], vis="none").save("a.bsp")
-
-
-def run(line, status=0):
-    result = CliRunner().invoke(app, line, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def lumps(data):
