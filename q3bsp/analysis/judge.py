@@ -7,7 +7,7 @@ import numpy as np
 from q3bsp.analysis.layout import Layout
 from q3bsp.analysis.walks import buried_share
 from q3bsp.compiler.antiportals import antiportal_faces, fence
-from q3bsp.compiler.sight import _far_plane
+from q3bsp.compiler.sight import far_plane_of
 from q3bsp.geometry.arrays import F64, Bool
 from q3bsp.geometry.shapes import AXIAL_NORMALS
 from q3bsp.model.contents import Contents
@@ -26,7 +26,7 @@ class Judge:
     def __init__(self, world: World, antiportals: Collection[str] = ()) -> None:
         self.world, self.layout = world, Layout(world)
         self._antiportals = antiportal_faces(world.level, antiportals)
-        self._far_plane = _far_plane(world.level)
+        self._far_plane = far_plane_of(world.level)
 
     def clears_walls(self, lines: F64, clearance: float) -> Bool:
         clear: Bool = buried_share(self.layout, lines, clearance, enough=np.zeros(len(lines))) == 0

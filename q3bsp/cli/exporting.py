@@ -23,7 +23,7 @@ def export(file: Path, output: Path, assets: tuple[Path, ...], as_json: bool) ->
         check_output(output, file)
         check_output(pvs_path(output), file)
         done = export_gltf(open_file(file, assets), output)
-        text = f"Wrote {output} and {done.pvs}: {done.triangles:,} triangles, {done.nodes:,} nodes to cull"
+        text = f"Wrote {output} and {done.pvs}. Triangles: {done.triangles:,}. Nodes to cull: {done.nodes:,}."
         fields = {
             "output": str(output),
             "pvs": str(done.pvs),

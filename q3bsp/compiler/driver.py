@@ -38,16 +38,17 @@ def compile_source(
     with stage("interior") as advance:
         interior = find_interior(scene, hulls, options.open_world, advance)
     with stage("tree") as advance:
-        leaves = build_leaves(scene, interior, advance)
+        structure = build_leaves(scene, interior, advance)
     with stage("cuts") as advance:
         if options.vis == "tight":
-            leaves = tight_leaves(scene, hulls, interior, leaves, options.deadline, advance)
+            leaves = tight_leaves(scene, hulls, interior, structure, options.deadline, advance)
         else:
-            leaves = cut_large_leaves(scene, leaves)
+            leaves = cut_large_leaves(scene, structure)
     if options.vis != "none":
         check_size(int(leaves.empty.sum()), "clusters")
     with stage("surfaces"):
-        parts = face_surfaces(scene, leaves), patch_surfaces(scene, leaves), *prop_surfaces(scene, leaves)
+        faces = face_surfaces(scene, structure, leaves)
+        parts = faces, patch_surfaces(scene, leaves), *prop_surfaces(scene, leaves)
         surfaces = with_skybox(scene, leaves, with_fog(scene, Surfaces.join(parts)))
     with stage("areas"):
         areas = find_areas(scene, leaves)

@@ -22,9 +22,12 @@ _ST_STEPS = 1 << 14  # Texture coordinates and planes are the same if they round
 _PLANE_STEPS = np.array([1e5, 1e5, 1e5, 1e2])
 
 
-def face_surfaces(scene: Scene, leaves: Leaves) -> Surfaces:
-    """The drawn sides that can be seen, as planar surfaces."""
-    shapes, face, fog = visible_polygons(scene, leaves)
+def face_surfaces(scene: Scene, structure: Leaves, leaves: Leaves) -> Surfaces:
+    """The drawn sides that can be seen, as planar surfaces that are listed in `leaves`.
+
+    They are trimmed by the map's own `structure` alone: trimming to solid detail too would add corners.
+    """
+    shapes, face, fog = visible_polygons(scene, structure)
     texture = _textures(scene, face, shapes.faces)
     tile_size = np.array([material.tile_size for material in scene.source.materials])
     whole, shapes = cut_into_tiles(shapes, tile_size[scene.brushes.material[face]])

@@ -64,7 +64,7 @@ def _compute_pvs(
     count, clusters = len(cells.cluster), int(level.leaves["cluster"].max()) + 1
     check_size(count, "empty leaves")
     check_size(clusters, "clusters")
-    far_plane = _far_plane(level)
+    far_plane = far_plane_of(level)
     folds = far_plane < math.inf or not np.array_equal(cells.cluster, np.arange(clusters))
     reserve = _SECONDS_FOR_PROCESS + _SECONDS_TO_WRITE * clusters**2 + folds * _SECONDS_TO_FOLD * count**2
     rows, undecided = compute_visibility(
@@ -80,7 +80,7 @@ def _compute_pvs(
     return Pvs.from_rows(rows), undecided
 
 
-def _far_plane(level: Level) -> float:
+def far_plane_of(level: Level) -> float:
     """The distance past which the mapper wants nothing drawn. A letter after it picks a way to measure."""
     for key in FAR_PLANE_KEYS:
         if text := level.entities[0].get(key) if level.entities else "":

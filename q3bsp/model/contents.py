@@ -13,7 +13,7 @@ class Contents(IntFlag):
 
     OCCLUDER = 1  # Cannot be seen through.
     COLLIDABLE = 2  # Stops a player.
-    DETAIL = 4  # Plays no part in the tree or the PVS.
+    DETAIL = 4  # Seals nothing, and blocks sight in the PVS only after a tight compile.
     WATER = 8
     SLIME = 16
     LAVA = 32

@@ -220,3 +220,10 @@ def test_a_sampled_line_lists_the_leaves_that_it_crosses():
     is_long = np.ptp(lines.span, axis=1) > 0.1
     assert is_long.sum() > 3 * 2000
     assert (world.leaf_at(middles) == lines.leaf)[is_long].all()
+
+
+def test_it_adds_no_triangles_and_with_no_leaves_to_spare_is_full_vis(monkeypatch):
+    assert example("tight").figures.triangles <= example("full").figures.triangles
+    monkeypatch.setattr(plan, "MOST_LEAVES", 100)
+    world, eyes = compile_map(EXAMPLE, vis="tight"), standing_places(example("full"), 200)
+    assert (world.might_see(eyes[:, None], eyes) == example("full").might_see(eyes[:, None], eyes)).all()

@@ -21,7 +21,11 @@ def test_a_missing_texture_is_one_warning(tmp_path, caplog):
 
 @pytest.mark.parametrize(
     ("name", "assets", "message"),
-    [("a.txt", [], r"\.map, \.reg or \.json"), ("b.json", [], "cannot read"), ("a.json", ["nowhere"], "not exist")],
+    [
+        ("a.txt", [], r"\.map, \.reg or \.json"),
+        ("b.json", [], "cannot read"),
+        ("a.json", ["nowhere"], "not exist"),
+    ],
 )
 def test_wrong_paths(tmp_path, name, assets, message):
     write_files(tmp_path, {"a.json": JSON, "a.txt": JSON})

@@ -29,6 +29,8 @@ def tight_leaves(
     """`leaves` are those of the map's own structure. `deadline` is the whole compile's."""
     left = max(deadline - time.monotonic(), 0)
     most_leaves = int(MOST_LEAVES * min(left / _SECONDS_FOR_MOST, 1) ** (1 / _VIS_EXPONENT))
+    if (usual := cut_large_leaves(scene, leaves)).empty.sum() >= most_leaves:
+        return usual
     own_deadline = time.monotonic() + _SHARE_OF_TIME * left
     leaves = with_detail_occluders(scene, hulls, interior, leaves, most_leaves, own_deadline)
     if any(scene.entities[WORLD].get(key) for key in FAR_PLANE_KEYS):
