@@ -81,7 +81,7 @@ def _measure_budgets(source: Path) -> Target:
         ),
     )
     late = max(runs[f"--budget {budget}"].seconds / budget for budget in _BUDGETS)
-    return Target("`--budget`, most of it used", late, "times", at_most=1)
+    return Target("Time taken over `--budget`, worst", late, "times", at_most=1)
 
 
 def _slowest_interrupt(source: Path) -> float:
@@ -89,7 +89,10 @@ def _slowest_interrupt(source: Path) -> float:
     waits = [0.0]
     for moment in 1, 2, 4, 7, 10, 13, 16:
         with subprocess.Popen(
-            [*Q3BSP, "compile", source], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            [*Q3BSP, "compile", source],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            preexec_fn=_heed_interrupts,
         ) as job:
             time.sleep(moment)
             if job.poll() is not None:
@@ -98,6 +101,11 @@ def _slowest_interrupt(source: Path) -> float:
             sent = time.perf_counter()
         waits.append(time.perf_counter() - sent)
     return max(waits)
+
+
+def _heed_interrupts() -> None:
+    """A shell starts background jobs with Ctrl-C ignored, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def _plot(reports: dict[str, list[_Report]], file: Path) -> None:
@@ -111,6 +119,7 @@ def _plot(reports: dict[str, list[_Report]], file: Path) -> None:
                 values = [each[measure][stage] for each in runs]
                 grid[row, column].loglog([each["brushes"] for each in runs], values, ".-", label=stage)
             grid[row, column].grid(alpha=0.3)
+            grid[row, column].tick_params(axis="x", which="minor", labelbottom=False)
         grid[0, column].set_title(f"{kind}: {runs[0]['clusters']:,} to {runs[-1]['clusters']:,} clusters")
         grid[1, column].set_xlabel("brushes")
     grid[0, 0].set_ylabel("seconds")
