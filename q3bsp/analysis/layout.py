@@ -10,7 +10,7 @@ from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.shapes import Shapes
 from q3bsp.model.tree import Portals
 from q3bsp.space.portals import find_portals
-from q3bsp.space.sift import sift
+from q3bsp.space.sift import leaf_volumes
 from q3bsp.space.volumes import unit_tree, world_box
 from q3bsp.world import World
 
@@ -26,7 +26,7 @@ class Layout:
     @cached_property
     def volumes(self) -> Shapes:
         """One for each leaf. It has no faces if the leaf is not empty, or is too thin to have a volume."""
-        _, leaf, shapes = sift(self.tree, Shapes.of_boxes(self.box[None]), wanted=self.is_empty)
+        _, leaf, shapes = leaf_volumes(self.tree, self.box, wanted=self.is_empty)
         faces = np.zeros(len(self.cluster), np.int64)
         faces[leaf] = np.diff(shapes.first_face)
         return shapes.take(np.argsort(leaf))._replace(first_face=offsets(faces))

@@ -17,7 +17,7 @@ from q3bsp.model.level import Level
 from q3bsp.model.tree import Portals
 from q3bsp.space.order import list_leaves
 from q3bsp.space.portals import find_portals
-from q3bsp.space.sift import sift
+from q3bsp.space.sift import leaf_volumes
 from q3bsp.space.volumes import unit_tree, world_box
 
 _log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def cells_of_tree(level: Level) -> Cells:
     cell_of_leaf[leaves] = np.arange(len(leaves))
     tree, box = unit_tree(level), world_box(level)
     portals = find_portals(tree, box, cell_of_leaf >= 0)
-    _, leaf, volumes = sift(tree, Shapes.of_boxes(box[None]), wanted=cell_of_leaf >= 0)
+    _, leaf, volumes = leaf_volumes(tree, box, wanted=cell_of_leaf >= 0)
     boxes = enclosing_boxes(volumes.boxes(), cell_of_leaf[leaf].astype(np.int64), len(leaves))
     return Cells(portals._replace(cells=cell_of_leaf[portals.cells]), level.leaves["cluster"][leaves], boxes)
 
@@ -52,7 +52,7 @@ def cells_of_portal_file(level: Level, file: PortalFile) -> Cells:
             f"{file.name}: has {file.clusters:,} clusters, and the level has {clusters.max() + 1:,}: "
             "they are not from the same compile"
         )
-    _, leaf, volumes = sift(unit_tree(level), Shapes.of_boxes(world_box(level)[None]), wanted=clusters >= 0)
+    _, leaf, volumes = leaf_volumes(unit_tree(level), world_box(level), wanted=clusters >= 0)
     cluster = clusters[leaf].astype(np.int64)
     boxes = enclosing_boxes(volumes.boxes(), cluster, file.clusters)
     has_volume = np.bincount(cluster, minlength=file.clusters) > 0

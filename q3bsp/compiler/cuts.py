@@ -11,7 +11,7 @@ from q3bsp.geometry.shapes import Shapes
 from q3bsp.geometry.tolerances import CLEAR_OF_SKIN
 from q3bsp.model.materials import SurfaceBit
 from q3bsp.model.tree import BACK, FRONT, Tree
-from q3bsp.space.sift import sift
+from q3bsp.space.sift import leaf_volumes, sift
 
 _SMALL_ENOUGH = 256.0
 # Vis pays for each cut, so they are rationed, and go to the largest leaves first.
@@ -21,7 +21,7 @@ _LEAVES_PER_FURTHER_CUT = 16
 
 def cut_large_leaves(scene: Scene, leaves: Leaves) -> Leaves:
     """Halve large leaves, again and again, where there is something in them to draw."""
-    _, leaf, volumes = sift(leaves.tree, Shapes.of_boxes(scene.box[None]), wanted=leaves.empty)
+    _, leaf, volumes = leaf_volumes(leaves.tree, scene.box, wanted=leaves.empty)
     _, holder, scenery = sift(leaves.tree, _scenery(scene), wanted=leaves.empty, lift=CLEAR_OF_SKIN)
     cuts_left = _CUTS + len(leaf) // _LEAVES_PER_FURTHER_CUT
     while True:

@@ -28,7 +28,7 @@ from q3bsp.model.entities import Entity
 from q3bsp.model.tree import Portals, Tree
 from q3bsp.space.locate import find_leaves
 from q3bsp.space.portals import find_portals
-from q3bsp.space.sift import leaves_touched, sift
+from q3bsp.space.sift import leaf_volumes, leaves_touched
 
 _log = logging.getLogger(__name__)
 
@@ -104,7 +104,7 @@ def narrowed(interior: Interior, scene: Scene, hulls: Hulls) -> Interior:
     inside[leaves_touched(tree, interior.rooms, wanted=empty)[1]] = True
     walkable = inside | (passable & ~empty)  # A gap behind a curtain is no pocket.
     region = _regions(find_portals(tree, scene.box, walkable, EXACT), walkable)
-    _, leaf, rooms = sift(tree, Shapes.of_boxes(scene.box[None]), wanted=inside, tolerance=EXACT)
+    _, leaf, rooms = leaf_volumes(tree, scene.box, wanted=inside, tolerance=EXACT)
     is_kept = np.bincount(region[leaf], rooms.volumes(), len(region)) >= _LARGEST_POCKET
     is_kept[region[_probed_leaves(scene, tree)]] = True
     inside &= is_kept[region]
@@ -127,7 +127,7 @@ def _is_a_mere_pocket(rooms: Shapes, scene: Scene) -> bool:
 
 
 def _rooms(scene: Scene, tree: Tree, inside: Bool) -> Shapes:
-    return sift(tree, Shapes.of_boxes(scene.box[None]), wanted=inside, tolerance=EXACT).shapes
+    return leaf_volumes(tree, scene.box, wanted=inside, tolerance=EXACT).shapes
 
 
 def _skinned_tree(scene: Scene, hulls: Hulls, advance: Callable[[float], None]) -> _Skinned:

@@ -11,7 +11,7 @@ from q3bsp.compiler.interior import Interior
 from q3bsp.compiler.partition import WORLD_PLANES, Fillers, partition
 from q3bsp.compiler.scene import Scene
 from q3bsp.compiler.splitters import Rules
-from q3bsp.geometry.arrays import F64, I32, I64, Bool, owners, select
+from q3bsp.geometry.arrays import I32, I64, Bool, select
 from q3bsp.geometry.kernel import kernel
 from q3bsp.geometry.planes import storable
 from q3bsp.geometry.polygons import Polygons
@@ -102,15 +102,12 @@ def _bordering_faces(scene: Scene, interior: Interior) -> tuple[I64, Polygons]:
     skipped = by_material(scene.source.materials, lambda material: material.surface_flags & SurfaceBit.SKIP)
     brush = brushes.volumes.shape_of_face()
     source = np.flatnonzero(scene.structural[brush] & (brushes.occluder[brush] | ~skipped[brushes.material]))
-    faces, planes = brushes.volumes.faces.take(source), brushes.volumes.planes[source]
+    faces = brushes.volumes.flat_faces(source)
 
-    lifted = Shapes.flat(_along_normals(faces, planes, CLEAR_OF_SKIN), planes)
+    lift = CLEAR_OF_SKIN * faces.planes[:, :3]
+    lifted = faces.moved(lift)
     seen, parts = outlines(lifted, sift(interior.tree, lifted, wanted=interior.inside))
-    return source[seen], _along_normals(parts, planes[seen], -CLEAR_OF_SKIN)
-
-
-def _along_normals(polygons: Polygons, planes: F64, distance: float) -> Polygons:
-    return Polygons(polygons.points + distance * planes[owners(polygons.start), :3], polygons.start)
+    return source[seen], Shapes.flat(parts, lifted.planes[seen]).moved(-lift[seen]).faces
 
 
 def _without_idle_nodes(tree: Tree, empty: Bool, parts_contents: Bool) -> Leaves:

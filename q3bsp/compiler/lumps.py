@@ -13,11 +13,10 @@ from q3bsp.geometry.arrays import F32, F64, I32, I64, Ints, Records, distinct_ro
 from q3bsp.geometry.boxes import box_around, enclosing_boxes
 from q3bsp.geometry.kernel import kernel
 from q3bsp.geometry.planes import storable
-from q3bsp.geometry.shapes import Shapes
 from q3bsp.model.level import BRUSH, BRUSH_SIDE, LEAF, MODEL, NODE, SHADER, Level, Provenance
 from q3bsp.model.materials import ContentBit, Material
 from q3bsp.model.tree import BACK, FRONT
-from q3bsp.space.sift import leaves_touched, sift
+from q3bsp.space.sift import leaf_volumes, leaves_touched
 
 _BEVEL = Material("noshader")
 
@@ -126,7 +125,7 @@ class _ShaderTable:
 def _leaf_lumps(scene: Scene, leaves: Leaves, surfaces: Surfaces) -> tuple[Records, I32, I32]:
     records = np.zeros(len(leaves.empty), LEAF)
     records["cluster"] = leaves.clusters
-    _, leaf, volumes = sift(leaves.tree, Shapes.of_boxes(scene.box[None]))
+    _, leaf, volumes = leaf_volumes(leaves.tree, scene.box)
     boxes = volumes.boxes()
     records["box"] = scene.box  # For the outside, and for any leaf too thin to have a volume.
     records["box"][leaf] = np.stack([np.floor(boxes[:, 0]), np.ceil(boxes[:, 1])], 1)

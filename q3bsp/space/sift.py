@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q3bsp.geometry.arrays import I64, Bool, Ints, offsets
+from q3bsp.geometry.arrays import F64, I64, Bool, Ints, offsets
 from q3bsp.geometry.hull import flat_hulls
 from q3bsp.geometry.kernel import inline, kernel
 from q3bsp.geometry.pile import (
@@ -58,6 +58,11 @@ def sift(
     batches = list(_batches(tree, shapes, wanted, below, tolerance, lift))
     source, leaf = _landings(batches)
     return Pieces(source, leaf, Shapes.join([batch.shapes for batch in batches]))
+
+
+def leaf_volumes(tree: Tree, box: F64, *, wanted: Bool | None = None, tolerance: float = TOUCH) -> Pieces:
+    """The part of each `wanted` leaf that lies in a (2, 3) box."""
+    return sift(tree, Shapes.of_boxes(box[None]), wanted=wanted, tolerance=tolerance)
 
 
 def leaves_touched(

@@ -95,7 +95,12 @@ def test_the_modes_that_are_on_are_not_worked_out_on_the_windows_thread(stage, m
     def noting(function):
         return lambda *given, **named: threads.append(threading.current_thread()) or function(*given, **named)
 
-    slow = (prepared, "Fragments"), (figures, "sift"), (figures, "find_portals"), (figures, "build_cull_tree")
+    slow = (
+        (prepared, "Fragments"),
+        (figures, "leaf_volumes"),
+        (figures, "find_portals"),
+        (figures, "build_cull_tree"),
+    )
     for module, name in slow:
         monkeypatch.setattr(module, name, noting(getattr(module, name)))
     stage.swap(level)

@@ -10,7 +10,7 @@ from q3bsp.geometry.components import components
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.shapes import Shapes
 from q3bsp.model.tree import Portals
-from q3bsp.space.sift import sift
+from q3bsp.space.sift import leaf_volumes
 
 
 def way_round(
@@ -35,7 +35,7 @@ def way_round(
 
 
 def _centres(box: F64, leaves: Leaves) -> F64:
-    _, leaf, volumes = sift(leaves.tree, Shapes.of_boxes(box[None]), wanted=leaves.empty)
+    _, leaf, volumes = leaf_volumes(leaves.tree, box, wanted=leaves.empty)
     corners = Polygons(volumes.faces.points, volumes.faces.start[volumes.first_face])
     centres = np.zeros((len(leaves.empty), 3))
     centres[leaf] = corners.centres()

@@ -27,8 +27,6 @@ def with_detail_occluders(
     """`leaves` made anew, with as many large detail brushes solid as there are leaves to spare for."""
     count = leaves.empty.sum()
     allowed = count + _SHARE_OF_LEAVES * (most_leaves - count)
-    if allowed <= count:
-        return leaves
     opaque = _opaque_detail(scene, hulls, interior, deadline)
     extents = np.sort(np.ptp(scene.brushes.volumes.boxes(), axis=1), axis=1)
     for size in _SIZES:

@@ -14,9 +14,8 @@ from q3bsp.compiler.tight.gains import cut_gains
 from q3bsp.compiler.tight.grouping import ByLeaf
 from q3bsp.compiler.tight.sight_lines import sample_lines
 from q3bsp.geometry.arrays import F64, I64
-from q3bsp.geometry.shapes import Shapes
 from q3bsp.space.portals import find_portals
-from q3bsp.space.sift import sift
+from q3bsp.space.sift import leaf_volumes
 
 _LINES_PER_LEAF, _MOST_LINES = 100, 250_000  # In a round.
 _GROWTH, _FEWEST_CUTS = 0.2, 32  # A round cuts this share of the leaves.
@@ -49,7 +48,7 @@ def _best_cuts(scene: Scene, leaves: Leaves, demand: Demand, rng: np.random.Gene
     portals = find_portals(leaves.tree, scene.box, leaves.empty)
     ends, counts = ByLeaf.of(portals.cells.ravel(), len(leaves.empty)), demand.by_leaf(leaves)
     worthwhile = counts.any(1) & ends.has_any(np.arange(len(counts)))
-    _, leaf, volumes = sift(leaves.tree, Shapes.of_boxes(scene.box[None]), wanted=worthwhile)
+    _, leaf, volumes = leaf_volumes(leaves.tree, scene.box, wanted=worthwhile)
     if not len(leaf):
         return leaf, np.empty((0, 4))
     planes, does_cut = candidate_planes(volumes, leaf, portals, ends, rng)

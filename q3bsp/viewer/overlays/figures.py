@@ -10,7 +10,7 @@ from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.shapes import Shapes
 from q3bsp.model.tree import Portals
 from q3bsp.space.portals import find_portals
-from q3bsp.space.sift import Pieces, sift
+from q3bsp.space.sift import Pieces, leaf_volumes
 from q3bsp.viewer.cull_tree import build_cull_tree
 from q3bsp.viewer.prepared import Prepared
 from q3bsp.viewer.walking import MAXS, MINS
@@ -40,7 +40,7 @@ class Figures:
     @cached_property
     def volumes(self) -> Pieces:
         """Of the empty leaves."""
-        return sift(self._level.tree, Shapes.of_boxes(self._box[None]), wanted=self.clusters >= 0)
+        return leaf_volumes(self._level.tree, self._box, wanted=self.clusters >= 0)
 
     @cached_property
     def portals(self) -> Portals:
