@@ -27,10 +27,12 @@ def arguments(seed):
 
 
 @pytest.fixture(scope="module")
-def compiled():
+def compiled(tmp_path_factory):
     dispatcher = make_dispatcher(use_every_operation, entry=True, inlined=False)
-    dispatcher._cache.disable()  # Cached code has no IR to look at.
-    dispatcher(*arguments(0))
+    with pytest.MonkeyPatch.context() as patch:
+        # Cached code has no IR to look at, so this builds into an empty cache.
+        patch.setenv("Q3BSP_CACHE_DIR", str(tmp_path_factory.mktemp("kernels")))
+        dispatcher(*arguments(0))
     return dispatcher
 
 
