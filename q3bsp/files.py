@@ -7,10 +7,29 @@ from q3bsp.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+_MAPS = ".json", ".map", ".reg"
+_NOT_LEVELS = {
+    **dict.fromkeys(_MAPS, "a source map"),
+    **dict.fromkeys((".lin", ".prt", ".srf"), "a level's side file"),
+    ".pk3": "an archive",
+}
+
 
 def is_map(path: StrPath) -> bool:
     """Whether the name is that of a source map."""
-    return Path(path).suffix.lower() in (".json", ".map", ".reg")
+    return Path(path).suffix.lower() in _MAPS
+
+
+def check_level_name(path: StrPath) -> None:
+    """Refuse to put a compiled level where it would cost another kind of file, even through a link."""
+    target = Path(os.path.realpath(path))
+    for name in Path(path), target:
+        if kind := _NOT_LEVELS.get(name.suffix.lower()):
+            raise InputError(f"{path}: that is the name of {kind}; the output is a .bsp")
+    if target.suffix.lower() != ".bsp" and target.is_file():
+        with target.open("rb") as file:
+            if file.read(4) not in (b"", b"IBSP"):
+                raise InputError(f"{path}: that file is no level, and writing there would destroy it")
 
 
 def read_file(path: StrPath, limit: int) -> bytes:

@@ -11,7 +11,7 @@ import numpy as np
 
 from q3bsp.compiler.options import CompileMode, CompileOptions, VisMode, VisOptions
 from q3bsp.errors import InputError
-from q3bsp.files import StrPath, is_map, read_file, write_file
+from q3bsp.files import StrPath, check_level_name, is_map, read_file, write_file
 from q3bsp.formats.ibsp import MAX_BYTES, read_ibsp, write_ibsp
 from q3bsp.model.level import Level
 from q3bsp.model.source import SourceMap
@@ -37,8 +37,7 @@ class World(Queries):
 
     def save(self, path: StrPath) -> None:
         """Write an IBSP 46 file. If that fails, what was at `path` stays."""
-        if is_map(path):
-            raise InputError(f"{path}: that is the name of a source map; a compiled level goes in a .bsp")
+        check_level_name(path)
         write_file(path, write_ibsp(self.level))
 
     def portal_file(self) -> bytes:

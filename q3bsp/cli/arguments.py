@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from q3bsp.errors import InputError
-from q3bsp.files import is_map
+from q3bsp.files import check_level_name
 
 Place = int | tuple[float, ...]
 """A leaf number or a point."""
@@ -42,10 +42,7 @@ def parse_size(text: str) -> tuple[int, int]:
 
 def check_level_output(output: Path, source: Path | None) -> None:
     check_output(output, source)
-    if is_map(output) or output.suffix.lower() in (".lin", ".prt", ".srf"):
-        raise InputError(
-            f"{output}: that is the name of a map or of a level's side file; the output is a .bsp"
-        )
+    check_level_name(output)
 
 
 def check_output(output: Path, source: Path | None) -> None:

@@ -105,13 +105,27 @@ def test_a_map_as_file_is_compiled_in_memory():
     assert "q3bsp compile" in run("info room.json", status=3).stderr
 
 
-@pytest.mark.parametrize("output", ["room.json", "./room.json", "other.MAP", "link.bsp", "room.lin", "."])
-def test_the_output_never_costs_a_map(output):
-    Path("other.MAP").write_text("a week of work")
+@pytest.mark.parametrize("command", ["compile room.json", "vis tiny.bsp"])
+@pytest.mark.parametrize(
+    "output",
+    ["room.json", "./room.json", "other.MAP", "link.bsp", "room.lin", ".", "pak0.pk3", "room.shader"],
+)
+def test_the_output_never_costs_another_kind_of_file(command, output):
+    for name in "other.MAP", "pak0.pk3", "room.shader":
+        Path(name).write_text("a week of work")
     Path("link.bsp").symlink_to("room.json")
     before = files()
-    run(f"compile room.json -o {output}", status=1)
+    run(f"{command} -o {output}", status=1)
     assert files() == before
+
+
+def test_the_output_may_replace_a_level_of_any_name_an_empty_file_or_a_damaged_bsp():
+    Path("tiny.bsp").rename("level.new")
+    Path("scratch").touch()
+    Path("damaged.bsp").write_text("no level")
+    for name in "level.new", "scratch", "damaged.bsp":
+        run(f"compile room.json -o {name}")
+        assert q3bsp.load(name).figures.brushes == 6
 
 
 @pytest.mark.parametrize(

@@ -155,6 +155,14 @@ def test_a_source_map_is_neither_overwritten_nor_loaded(world, tmp_path, name):
     assert source.read_text() == "a week of work"
 
 
+@pytest.mark.parametrize("name", ["pak0.pk3", "notes.txt"])
+def test_save_costs_no_other_kind_of_file(world, tmp_path, name):
+    (other := tmp_path / name).write_text("a week of work")
+    with pytest.raises(InputError, match=name):
+        world.save(other)
+    assert other.read_text() == "a week of work"
+
+
 def test_single_questions_load_no_heavy_library(world, tmp_path):
     world.save(tmp_path / "tiny.bsp")
     program = """
