@@ -12,7 +12,8 @@ import numpy as np
 from q3bsp.compiler.options import CompileMode, CompileOptions, VisMode, VisOptions
 from q3bsp.errors import InputError
 from q3bsp.files import StrPath, check_level_name, is_map, read_file, write_file
-from q3bsp.formats.ibsp import MAX_BYTES, read_ibsp, write_ibsp
+from q3bsp.formats.ibsp import read_ibsp, write_ibsp
+from q3bsp.formats.packed_levels import level_bytes
 from q3bsp.model.level import Level
 from q3bsp.model.source import SourceMap
 from q3bsp.model.summary import CompileSummary
@@ -68,10 +69,10 @@ class World(Queries):
 
 
 def load(path: StrPath) -> World:
-    """Read a `.bsp` from any Quake 3 compiler."""
+    """Read a `.bsp` from any Quake 3 compiler, or the level `maps.pk3:NAME` in an archive."""
     if is_map(path):
         raise InputError(f"{path}: that is a source map, and compile_map reads those")
-    return World(read_ibsp(read_file(path, MAX_BYTES), os.fspath(path)))
+    return World(read_ibsp(level_bytes(path), os.fspath(path)))
 
 
 def compile_map(

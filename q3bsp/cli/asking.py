@@ -15,8 +15,9 @@ from q3bsp.cli.terminal import reporting, show
 @options.file
 @click.argument("a")
 @click.argument("b", required=False)
+@options.assets
 @options.as_json
-def pvs(file: Path, a: str, b: str | None, as_json: bool) -> None:
+def pvs(file: Path, a: str, b: str | None, assets: tuple[Path, ...], as_json: bool) -> None:
     """List what A may see, or tell whether it may see B.
 
     Each is a leaf number or a point X,Y,Z. FILE is any Quake 3 .bsp, or a map to compile in memory.
@@ -25,16 +26,17 @@ def pvs(file: Path, a: str, b: str | None, as_json: bool) -> None:
     from q3bsp.cli.reports import sight_report
 
     with reporting(as_json):
-        show(*sight_report(open_file(file), *places), as_json)
+        show(*sight_report(open_file(file, assets), *places), as_json)
 
 
 @click.command()
 @options.file
+@options.assets
 @options.as_json
-def info(file: Path, as_json: bool) -> None:
+def info(file: Path, assets: tuple[Path, ...], as_json: bool) -> None:
     """Count a level's leaves and surfaces, and measure its PVS."""
     from q3bsp.cli.reports import level_report
 
     with reporting(as_json):
-        text, fields = level_report(open_file(file), str(file))
+        text, fields = level_report(open_file(file, assets), str(file))
         show(text, {"file": str(file), **fields}, as_json)

@@ -81,6 +81,7 @@ def vis(
 ) -> None:
     """Redo the PVS of any compiler's level, and nothing else."""
     from q3bsp.cli.level_files import rewrite_pvs
+    from q3bsp.formats.packed_levels import archive_of
     from q3bsp.world import World, redo_vis
 
     def with_new_pvs(world: World) -> World:
@@ -92,6 +93,8 @@ def vis(
     with reporting(as_json):
         if is_map(file):
             raise InputError(f"{file}: that is a source map; expected a .bsp, or use `q3bsp compile`")
+        if archive_of(file) and not output:
+            raise InputError(f"{file}: an archive is never changed, so name a .bsp to write with -o")
         check_level_output(output or file, prt)
         show(*rewrite_pvs(file, output or file, with_new_pvs), as_json)
 

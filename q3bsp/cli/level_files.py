@@ -11,6 +11,7 @@ from q3bsp.errors import InputError, LeakError
 from q3bsp.files import read_file, write_file
 from q3bsp.formats.ibsp import MAX_BYTES, read_ibsp, replace_pvs
 from q3bsp.formats.lin import write_lin
+from q3bsp.formats.packed_levels import level_bytes
 from q3bsp.world import World
 
 _HOW_TO_SEE = "load it in the map editor as a point file."
@@ -71,9 +72,9 @@ def last_compile_leaked(level: Path) -> bool:
 
 def rewrite_pvs(file: Path, output: Path, with_new_pvs: Callable[[World], World]) -> Report:
     """Copy a level's bytes to `output`, which may be `file`, with only the PVS changed."""
-    data = read_file(file, MAX_BYTES)
+    data = level_bytes(file)
     world = with_new_pvs(World(read_ibsp(data, str(file))))
-    if output.exists() and output.samefile(file) and read_file(file, MAX_BYTES) != data:
+    if output.exists() and file.exists() and output.samefile(file) and level_bytes(file) != data:
         raise InputError(f"{file}: changed while vis was running, so it is left as it now is")
     write_file(output, replace_pvs(data, world.level.pvs))
     text, fields = level_report(world, f"Wrote {output}")

@@ -13,11 +13,8 @@ if TYPE_CHECKING:
 
 
 def open_file(file: Path, assets: Sequence[Path] = ()) -> "World":
-    from q3bsp.formats.packed_levels import archive_of, read_packed_level
-    from q3bsp.world import World, compile_map, load
+    from q3bsp.world import compile_map, load
 
-    if archive_of(file):
-        return World(read_packed_level(file)[0])
     if not is_map(file):
         return load(file)
     with shown_progress() as progress:

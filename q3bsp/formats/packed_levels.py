@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from q3bsp.errors import InputError
-from q3bsp.formats.assets import Assets, name_key
+from q3bsp.files import StrPath, read_file
 from q3bsp.formats.ibsp import MAX_BYTES, read_ibsp
 from q3bsp.model.level import Level
 
@@ -17,8 +17,20 @@ def archive_of(file: Path) -> Path | None:
     return Path(match[1]) if match else None
 
 
+def level_bytes(file: StrPath) -> bytes:
+    """Those of a `.bsp`, loose or in an archive."""
+    return _unpacked(Path(file))[0] if archive_of(Path(file)) else read_file(file, MAX_BYTES)
+
+
 def read_packed_level(file: Path) -> tuple[Level, str]:
     """The level and its name. `file` has an `archive_of`."""
+    data, name = _unpacked(file)
+    return read_ibsp(data, str(file)), name
+
+
+def _unpacked(file: Path) -> tuple[bytes, str]:
+    from q3bsp.formats.assets import Assets, name_key  # A loose level need not wait for zipfile.
+
     match = _PACKED.fullmatch(str(file))
     assert match
     archive, wanted = Path(match[1]), name_key(match[2] or "")
@@ -32,4 +44,4 @@ def read_packed_level(file: Path) -> tuple[Level, str]:
             raise InputError(
                 f"{archive}: this archive {problem}; write {archive.name}:NAME with one of {', '.join(names)}"
             )
-        return read_ibsp(packed.read(f"maps/{name}.bsp", MAX_BYTES), f"{archive}:{name}"), name
+        return packed.read(f"maps/{name}.bsp", MAX_BYTES), name

@@ -64,13 +64,14 @@ def test_vis_none():
     assert q3bsp.load("room.bsp").level.pvs is None
 
 
-def test_assets_reach_the_compiler_and_warnings_reach_standard_error():
+@pytest.mark.parametrize("line", ["compile room.json", "info room.json", "pvs room.json -10,0,0"])
+def test_assets_reach_the_compiler_and_warnings_reach_standard_error(line):
     write_room(material="mine/wall")
-    assert "warning: room.json: no image or shader" in run("compile room.json --json").stderr
+    assert "warning: room.json: no image or shader" in run(f"{line} --json").stderr
     Path("game/textures/mine").mkdir(parents=True)
     Path("other").mkdir()
     Image.new("RGB", (8, 8)).save("game/textures/mine/wall.png")
-    assert "warning" not in run("compile room.json --assets game --assets other").stderr
+    assert "warning" not in run(f"{line} --assets game --assets other").stderr
 
 
 def test_a_leak_keeps_the_last_good_file_and_a_fix_removes_the_trail():

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from brush_worlds import box, compiled, player, shell
 from command_line import run
+from game_data import write_files
 
 import q3bsp
 from q3bsp.formats.ibsp import read_ibsp, replace_pvs, write_ibsp
@@ -45,6 +46,16 @@ def test_vis_changes_only_the_visibility_lump():
     assert (report["undecided"], list(report["seconds"])) == (0, ["portals", "vis"])
     run("vis a.bsp -o b.bsp")
     assert Path("b.bsp").read_bytes() == after
+
+
+def test_a_level_in_an_archive_loads_and_gets_its_pvs_in_a_file_of_its_own():
+    write_files(Path(), {"maps.pk3": {"maps/a.bsp": Path("a.bsp").read_bytes(), "maps/b.bsp": b""}})
+    assert q3bsp.load("maps.pk3:a").figures == q3bsp.load("a.bsp").figures
+    assert "with -o" in run("vis maps.pk3:a", 1).stderr
+    Path("unpacked.bsp").touch()
+    run("vis maps.pk3:a -o unpacked.bsp")
+    run("vis a.bsp")
+    assert Path("unpacked.bsp").read_bytes() == Path("a.bsp").read_bytes()
 
 
 @pytest.mark.parametrize("trailer", [b"", b"tail" * 3])
