@@ -62,13 +62,16 @@ class Figures:
         count = int(self.clusters.max()) + 1
         by_cluster = np.full(count + 1, triangles[tree.housed].sum())  # The last is for cluster -1.
         if pvs:
-            pairs = tree.listed, tree.cluster[owners(tree.first_listed)]
-            touches = csr_array((np.ones(len(tree.listed), np.float32), pairs), (len(triangles), count))
+            pairs = tree.cluster[owners(tree.first_listed)], tree.listed
+            touches = csr_array((np.ones(len(tree.listed), np.float32), pairs), (count, len(triangles)))
             step = max(_PAIRS_AT_ONCE // max(len(triangles), count, 1), 1)
             for first in range(0, count, step):
                 block = np.arange(first, min(first + step, count))
                 rows = np.unpackbits(pvs.packed_rows(block), axis=1, count=count, bitorder="little")
-                by_cluster[block] = triangles @ (touches @ rows.T.astype(np.float32, order="C") > 0)
+                seen = np.flatnonzero(rows.any(axis=0))  # In a large level, a small part of it.
+                surfaces = np.unique(touches[seen].indices)
+                sightings = touches[seen][:, surfaces].T @ rows[:, seen].T.astype(np.float32, order="C")
+                by_cluster[block] = triangles[surfaces] @ (sightings > 0)
         return by_cluster[self.clusters]
 
     @cached_property
