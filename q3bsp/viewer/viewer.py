@@ -46,6 +46,7 @@ class Viewer:
         self._context, self._watcher = context, watcher
         self._level: Arrival | None = None
         self._next_level: Arrival | None = None
+        self._lacks_a_mode = False
         self._status = StatusLine()
         self._key_panel, self._foot_panel = Panel(context, "top left"), Panel(context, "bottom left")
         self._error_panel = Panel(context, "bottom right", ALARM)
@@ -59,7 +60,7 @@ class Viewer:
         self._receive(build)
         while self._next_level:
             self._upload()
-            time.sleep(0.001)  # The arrival's thread may be at work.
+            time.sleep(0.001)  # Its groundwork may be under way.
 
     def show(self) -> None:
         self._draw_level(self._screen())  # Loads the kernels now, and not behind a blank window.
@@ -76,6 +77,8 @@ class Viewer:
             rows.append(("Compiling", activity))
         elif self._next_level:
             rows.append(("Compiling", "upload"))
+        if self._lacks_a_mode:
+            rows.append(("Preparing", "this mode, for its first use"))
         if self._level:
             rows += [*self._level.overlays.legend, self._status.row]
         return rows
@@ -165,14 +168,14 @@ class Viewer:
 
     def _receive(self, build: Build) -> None:
         if build.prepared:
-            self._next_level = Arrival(self._context, build, build.prepared, self.visit.switches)
+            self._next_level = Arrival(self._context, build, build.prepared)
         else:
             self.error = build.error
 
     def _upload(self) -> None:
         """Go on with the next level, and swap it in if it is ready."""
         level = self._next_level
-        if level is None or not level.advance(_UPLOAD_SECONDS):
+        if level is None or not level.advance(_UPLOAD_SECONDS, self.visit.switches):
             return
         if self._level:
             self._level.release()
@@ -206,12 +209,14 @@ class Viewer:
         return screen
 
     def _draw_level(self, target: moderngl.Framebuffer) -> None:
-        level, switches, camera = self._level, self.visit.switches, self.visit.pilot.camera
+        level, camera = self._level, self.visit.pilot.camera
         if level is None:
             target.use()
             target.clear(*BACKGROUND, 1.0)
             return
         started = time.perf_counter()
+        switches = level.overlays.switches = level.groundwork.drawable(self.visit.switches)
+        self._lacks_a_mode = switches != self.visit.switches
         stats = level.renderer.draw(
             target,
             camera,

@@ -40,8 +40,8 @@ def view_file(
     if not file.is_file():
         read_file(file, 0)
     LevelAssets(file, file.stem, assets).close()
-    with Watcher(file, assets) as watcher, _opened(file.name, watcher) as viewer:
-        _run(viewer, painter, on_place)
+    with Watcher(file, assets) as watcher, _opened(file.name, painter, watcher) as viewer:
+        _run(viewer, on_place)
 
 
 def run_viewer(
@@ -54,27 +54,28 @@ def run_viewer(
     on_place: OnPlace = None,
 ) -> None:
     """Show `world` until the user quits. A `trail` is drawn, and the camera starts at its first point."""
-    with _opened(title) as viewer:
+    with _opened(title, painter) as viewer:
         viewer.load(Build(prepare(world, assets), trail=trail))
         if len(trail):
             viewer.visit.pilot.go_to(trail_camera(trail))
-        _run(viewer, painter, on_place)
+        _run(viewer, on_place)
 
 
-def _run(viewer: "Viewer", painter: bool, on_place: OnPlace) -> None:
+def _run(viewer: "Viewer", on_place: OnPlace) -> None:
     viewer.tell_place = on_place or viewer.tell_place
-    viewer.visit.switches.painter = painter
     viewer.show()
     pyglet.app.run(_FRAME_INTERVAL)
 
 
 @contextmanager
-def _opened(title: str, watcher: Watcher | None = None) -> Iterator["Viewer"]:
+def _opened(title: str, painter: bool, watcher: Watcher | None = None) -> Iterator["Viewer"]:
     window, context = _open_window(title.encode(errors="replace").decode())  # File names are any bytes.
     try:
         from q3bsp.viewer.viewer import Viewer  # Importing pyglet's keys loads OpenGL.
 
-        yield Viewer(window, context, watcher)
+        viewer = Viewer(window, context, watcher)
+        viewer.visit.switches.painter = painter
+        yield viewer
     finally:
         context.release()
         window.close()

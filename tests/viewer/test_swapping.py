@@ -4,6 +4,7 @@ import threading
 import time
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import moderngl
 import numpy as np
@@ -54,6 +55,10 @@ class Stage:
     def middle(self):
         self.viewer._draw_level(self.target)
         return np.frombuffer(self.target.read(), np.uint8).reshape(16, 16, 3)[6, 8]
+
+    def drawn_with(self):
+        self.middle()
+        return self.viewer._level.overlays.switches
 
 
 @pytest.fixture
@@ -107,6 +112,47 @@ def test_the_modes_that_are_on_are_not_worked_out_on_the_windows_thread(stage, m
     stage.middle()
     assert len(threads) == len(slow)
     assert threading.current_thread() not in threads
+
+
+@pytest.mark.parametrize(
+    ("mode", "module", "slow"),
+    [
+        ("painter", prepared, "Fragments"),
+        ("portals", figures, "find_portals"),
+        ("leaf", figures, "leaf_volumes"),
+        ("inset", figures, "leaf_volumes"),
+        ("colouring", figures, "build_cull_tree"),
+    ],
+)
+def test_frames_go_on_while_a_mode_is_worked_out_for_its_first_use(stage, monkeypatch, mode, module, slow):
+    stage.swap(build(RED))
+    work, may_end, threads = getattr(module, slow), threading.Event(), []
+
+    def held_up(*given, **named):
+        threads.append(threading.current_thread())
+        assert threading.current_thread() is not threading.main_thread()
+        may_end.wait()
+        return work(*given, **named)
+
+    monkeypatch.setattr(module, slow, held_up)
+    stage.viewer.visit.switches = wanted = Switches(wireframe=True, **{mode: ALL_ON[mode]})
+    for _ in range(3):
+        assert stage.drawn_with() == Switches(wireframe=True)
+        assert "Preparing" in dict(stage.viewer.foot())
+    may_end.set()
+    while stage.drawn_with() != wanted:
+        time.sleep(0.001)
+    assert "Preparing" not in dict(stage.viewer.foot())
+    assert len(threads) == 1
+
+
+def test_a_level_whose_mode_runs_out_of_memory_is_an_error_over_the_old_one(stage, monkeypatch):
+    stage.viewer.visit.switches.painter = True
+    stage.swap(build(RED))
+    level = build(GREEN)
+    monkeypatch.setattr(prepared, "Fragments", Mock(side_effect=MemoryError))
+    stage.swap(level)
+    assert (stage.viewer.error, stage.middle().argmax()) == ("out of memory", 0)
 
 
 def test_a_swap_frees_all_that_the_old_level_had_on_the_gpu(stage, monkeypatch):

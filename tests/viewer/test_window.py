@@ -111,6 +111,7 @@ class User:
         assert self["keys"][label] != state
         self.do("key", key)
         self.until(lambda: self["keys"][label] == state)
+        self.until(lambda: "Preparing" not in self["foot"])
         self.settle()
 
     def reads(self, pattern):

@@ -43,18 +43,8 @@ class Overlays:
     ) -> None:
         self.switches, self.trail, self.holes = switches, trail, holes
         self.legend: list[tuple[str, str]] = []  # What the last frame's overlays have to say in words.
-        self._world, self._figures = prepared.world, Figures(prepared)
+        self._world, self.figures = prepared.world, Figures(prepared)
         self._built = ExitStack()
-
-    def work_out(self) -> None:
-        """The slow figures of the overlays that are on. Needs no OpenGL, so any thread can do it."""
-        switches, figures = self.switches, self._figures
-        if switches.colouring is Colouring.COST:
-            _ = figures.costs
-        if switches.portals:
-            _ = figures.portals
-        if switches.leaf or switches.inset:
-            _ = figures.volumes
 
     def draw(self, frame: Frame) -> None:
         self._context, self._defines = frame.framebuffer.ctx, frame.defines
@@ -82,7 +72,7 @@ class Overlays:
         self._built.close()
 
     def _leaf_colors(self, frame: Frame, leaf: int) -> F64:
-        clusters = self._figures.clusters
+        clusters = self.figures.clusters
         match self.switches.colouring:
             case Colouring.LEAF:
                 colors = distinct_colors(np.arange(len(clusters)))
@@ -96,7 +86,7 @@ class Overlays:
                     ("Order", f"blue is the first leaf, and red the last of {len(frame.leaves):,}")
                 )
             case _:
-                costs = self._figures.costs
+                costs = self.figures.costs
                 most = costs[clusters >= 0].max(initial=0)
                 least = costs[clusters >= 0].min(initial=most)
                 colors = heat_colors((costs - least) / max(most - least, 1))
@@ -118,7 +108,7 @@ class Overlays:
 
     def _draw_portals(self, frame: Frame, leaf: int) -> None:
         """Those of the leaves drawn, with those of `leaf` filled in."""
-        polygons, _, cells = self._figures.portals
+        polygons, _, cells = self.figures.portals
         shown = polygons.take(np.flatnonzero(np.isin(cells, frame.leaves).any(axis=1)))
         own = polygons.take(np.flatnonzero((cells == leaf).any(axis=1)))
         self._pen.fill(frame, fans(own)[0], (*PORTAL, 0.08), hidden=0)
@@ -126,13 +116,13 @@ class Overlays:
         self.legend.append(("Portals", f"{own.total:,} of this leaf, {shown.total:,} of those drawn"))
 
     def _draw_leaf(self, frame: Frame, leaf: int) -> None:
-        volumes = self._figures.volumes
+        volumes = self.figures.volumes
         faces = volumes.shapes.take(np.flatnonzero(volumes.leaf == leaf)).faces
         self._pen.fill(frame, fans(faces)[0], (*LEAF, 0.14), hidden=0.5)
         self._pen.lines(frame, edges(faces), (*LEAF, 1), 3, hidden=0.35)
 
     def _draw_entities(self, frame: Frame) -> None:
-        classnames, boxes = self._figures.markers
+        classnames, boxes = self.figures.markers
         if not classnames:
             return
         segments, colors = self._entity_lines
@@ -162,7 +152,7 @@ class Overlays:
 
     @cached_property
     def _entity_lines(self) -> tuple[F64, F64]:
-        classnames, boxes = self._figures.markers
+        classnames, boxes = self.figures.markers
         colors = distinct_colors(np.array([zlib.crc32(ascii(name).encode()) % 997 for name in classnames]))
         colors = np.column_stack([colors / colors.max(axis=1, keepdims=True), np.ones(len(colors))])
         segments = box_edges(boxes)
@@ -189,6 +179,6 @@ class Overlays:
 
     @cached_property
     def _inset(self) -> Inset:
-        inset = Inset(self._context, self._figures.volumes, len(self._world.level.leaves))
+        inset = Inset(self._context, self.figures.volumes, len(self._world.level.leaves))
         self._built.callback(inset.release)
         return inset
