@@ -45,3 +45,7 @@ class LeakError(Q3bspError):
         super().__init__(message)
         self.trail = trail
         self.holes = holes
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that it survives the way back from a worker process."""
+        return type(self), (str(self), self.trail, self.holes)

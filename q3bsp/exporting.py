@@ -16,7 +16,7 @@ from q3bsp.formats.gltf_triangles import FARTHEST, level_triangles
 from q3bsp.formats.pvs_json import write_pvs_json
 from q3bsp.geometry.arrays import I32, I64, distinct_rows, ranges
 from q3bsp.model.level import Level
-from q3bsp.world import World
+from q3bsp.world import World, check_world
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ def pvs_path(path: StrPath) -> Path:
 
 def export_gltf(world: World, path: StrPath) -> Exported:
     """Write NAME.glb, and beside it NAME.pvs.json."""
+    check_world(world)
     level, beside = world.level, pvs_path(path)
     leaf_clusters = world.cluster_of(np.arange(len(level.leaves)))
     entities = _entity_nodes(level)

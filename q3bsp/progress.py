@@ -16,8 +16,8 @@ def no_progress(stage: str, done: float) -> None:
 class Stages:
     """`with stages(name) as advance` times a stage, and hands it a way to say how far it has come."""
 
-    def __init__(self, progress: Progress = no_progress) -> None:
-        self._progress = progress
+    def __init__(self, progress: Progress | None = None) -> None:
+        self._progress = no_progress if progress is None else progress
         self.seconds: dict[str, float] = {}
 
     @contextmanager

@@ -1,6 +1,7 @@
 """World, the public face of a compiled level, and the ways to get one."""
 
 import os
+import reprlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -17,9 +18,11 @@ from q3bsp.formats.packed_levels import level_bytes
 from q3bsp.model.level import Level
 from q3bsp.model.source import SourceMap
 from q3bsp.model.summary import CompileSummary
-from q3bsp.progress import Progress, Stages, no_progress
+from q3bsp.progress import Progress, Stages
 from q3bsp.space.figures import Figures, measure
 from q3bsp.space.queries import Queries
+
+Folders = StrPath | Iterable[StrPath] | None
 
 
 class World(Queries):
@@ -32,6 +35,8 @@ class World(Queries):
     def __init__(
         self, level: Level, summary: CompileSummary | None = None, source: SourceMap | None = None
     ) -> None:
+        if not isinstance(level, Level):
+            raise InputError(f"a World comes from q3bsp.load or q3bsp.compile_map; got {reprlib.repr(level)}")
         super().__init__(level)
         self.summary = summary  # None for a level that was loaded.
         self._source = source
@@ -59,8 +64,10 @@ class World(Queries):
         from q3bsp.formats.srf import MAX_SAMPLE_SIZE, write_srf
 
         for size in sample_size, min_sample_size:
-            if not 1 <= size <= MAX_SAMPLE_SIZE:
-                raise InputError(f"a sample size is from 1 to {MAX_SAMPLE_SIZE:,}; got {size}")
+            if not isinstance(size, int | np.integer) or not 1 <= size <= MAX_SAMPLE_SIZE:
+                raise InputError(
+                    f"a sample size is a whole number from 1 to {MAX_SAMPLE_SIZE:,}; got {size!r}"
+                )
         return write_srf(self.level, self._source, int(sample_size), int(min_sample_size))
 
     @cached_property
@@ -78,13 +85,13 @@ def load(path: StrPath) -> World:
 def compile_map(
     path: StrPath | Mapping[str, Any],
     *,
-    assets: StrPath | Iterable[StrPath] = (),
+    assets: Folders = (),
     vis: CompileMode = "full",
     budget: float | None = None,
     threads: int | None = None,
     open_world: bool = False,
     keep_lights: bool = False,
-    progress: Progress = no_progress,
+    progress: Progress | None = None,
 ) -> World:
     """Compile a `.json` or `.map` file in memory. Raises LeakError if an entity can reach the outside.
 
@@ -113,16 +120,17 @@ def redo_vis(
     world: World,
     *,
     prt: StrPath | None = None,
-    assets: StrPath | Iterable[StrPath] = (),
+    assets: Folders = (),
     vis: VisMode = "full",
     budget: float | None = None,
     threads: int | None = None,
-    progress: Progress = no_progress,
+    progress: Progress | None = None,
 ) -> World:
     """The same level with a new PVS. The portals come from its tree, or from the portal file `prt`.
 
     The shader scripts in `assets` tell which sides are antiportals.
     """
+    check_world(world)
     options = VisOptions(vis, _available_cores() if threads is None else threads, budget)
     from q3bsp.compiler.antiportals import scripted_antiportals
     from q3bsp.compiler.sight import add_pvs
@@ -133,7 +141,17 @@ def redo_vis(
     return World(*add_pvs(world.level, options, Stages(progress), portal_file, antiportals), world._source)
 
 
-def _as_folders(assets: StrPath | Iterable[StrPath]) -> list[Path]:
+def check_world(world: object) -> None:
+    """The usual mistake is to pass the level's path."""
+    if not isinstance(world, World):
+        raise InputError(
+            f"the first argument is a World, from q3bsp.load or compile_map; got {reprlib.repr(world)}"
+        )
+
+
+def _as_folders(assets: Folders) -> list[Path]:
+    if assets is None:
+        return []
     return [Path(folder) for folder in ([assets] if isinstance(assets, str | os.PathLike) else assets)]
 
 

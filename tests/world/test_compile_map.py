@@ -1,9 +1,11 @@
 import json
+import pickle
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
+from brush_worlds import compiled, player, shell
 
 import q3bsp
 from q3bsp import Contents, InputError
@@ -59,6 +61,37 @@ def test_each_timed_stage_reports_its_start_and_end(yard):
 def test_wrong_options_are_refused(yard, options):
     with pytest.raises(InputError, match=next(iter(options))):
         q3bsp.compile_map(yard, **options)
+
+
+def test_none_means_no_assets_and_no_progress(yard):
+    world = q3bsp.compile_map(yard, assets=None, progress=None)
+    assert q3bsp.redo_vis(world, assets=None, progress=None).figures == world.figures
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda world: q3bsp.export_gltf("a.glb", world), "first argument is a World.*'a.glb'"),
+        (lambda world: q3bsp.redo_vis("a.bsp"), "first argument is a World.*'a.bsp'"),
+        (lambda world: q3bsp.World("a.bsp"), "comes from q3bsp.load"),
+        (lambda world: world.surface_file("16"), "whole number.*'16'"),
+        (lambda world: world.surface_file(1.5), "whole number.*1.5"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(yard, mistake, message):
+    with pytest.raises(InputError, match=message):
+        mistake(q3bsp.compile_map(yard))
+
+
+def test_a_world_and_a_leak_can_come_back_from_another_process(yard):
+    world = q3bsp.compile_map(yard)
+    assert world.might_see((0, 100, 8), (900, 100, 8))
+    assert pickle.loads(pickle.dumps(world)).might_see((0, 100, 8), (900, 100, 8))
+    with pytest.raises(q3bsp.LeakError) as leak:
+        compiled(shell((0, 0, 0), (256, 256, 256))[:-1], [player(64, 64, 64)])
+    copy = pickle.loads(pickle.dumps(leak.value))
+    assert (str(copy), copy.holes) == (str(leak.value), leak.value.holes) and copy.holes
+    assert np.array_equal(copy.trail, leak.value.trail)
 
 
 def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
