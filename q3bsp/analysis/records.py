@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from q3bsp.analysis.layout import Layout
+from q3bsp.compiler.engine_limits import MOST_KEYS, limited_counts
 from q3bsp.geometry.arrays import F64, Bool
 from q3bsp.geometry.shapes import AXIAL_NORMALS
 from q3bsp.model.level import Level, SurfaceKind
@@ -64,13 +65,7 @@ def box_warnings(level: Level, layout: Layout) -> Iterator[str]:
 def record_warnings(world: World) -> Iterator[str]:
     """What only some engines refuse, and what is allowed but seldom meant."""
     level, surfaces = world.level, world.level.surfaces
-    for what, count, limit in (
-        ("brush models, with the world", len(level.models), 256),
-        ("areas", int(level.leaves["area"].max()) + 1, 256),
-        ("fog volumes", len(level.fogs), 31),
-        ("entities", len(level.entities), 1024),
-        ("lightmap pages", len(level.lightmaps), 256),
-    ):
+    for what, count, limit in limited_counts(level):
         if count > limit:
             yield f"it has {count:,} {what}, and a stock engine's limit is {limit:,}"
     vertices, is_patch = surfaces["vertex_count"], surfaces["kind"] == SurfaceKind.PATCH
@@ -81,7 +76,8 @@ def record_warnings(world: World) -> Iterator[str]:
     is_lost = (level.leaves["cluster"] >= 0) & (level.leaves["area"] < 0)
     yield from _each("leaf", is_lost, "is empty, yet in no area")
     yield from _each("fog", level.fogs["brush"] < 0, "has no brush, which ioquake3 refuses")
-    yield from _each("entity", [len(each.pairs) > 64 for each in level.entities], "has more than 64 keys")
+    is_wordy = [len(entity.pairs) > MOST_KEYS for entity in level.entities]
+    yield from _each("entity", is_wordy, f"has more than {MOST_KEYS} keys")
     if len(level.light_grid) and len(level.light_grid) != _grid_cells(level):
         yield "the light grid is of the wrong size for the world, so engines ignore it"
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from q3bsp.compiler.antiportals import FLUSH, fence, without_antiportals
 from q3bsp.compiler.brushes import by_material
-from q3bsp.compiler.doors import MOST_MODELS, Door, find_doors, opener_at
+from q3bsp.compiler.doors import Door, find_doors, opener_at
+from q3bsp.compiler.engine_limits import MOST_AREAS, MOST_MODELS
 from q3bsp.compiler.leaves import Leaves, parts_areas
 from q3bsp.compiler.scene import Scene
 from q3bsp.geometry.arrays import F64, I64, Bool, owners
@@ -26,8 +27,6 @@ from q3bsp.space.portals import find_portals
 from q3bsp.space.sift import leaves_touched, sift
 
 _log = logging.getLogger(__name__)
-
-MOST_AREAS = 256
 
 
 class Areas(NamedTuple):

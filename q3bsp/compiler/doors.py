@@ -12,7 +12,6 @@ from q3bsp.geometry.boxes import box_around, grown
 from q3bsp.model.entities import Entity
 from q3bsp.model.tree import BACK, FRONT, Tree
 
-MOST_MODELS = 256
 _LINK_MARGIN = 2.0  # The engine grows a model's box by 1 when it loads it, and by 1 more when it links it.
 _MOST_LINKED_LEAVES = 128
 _START_OPEN = 1

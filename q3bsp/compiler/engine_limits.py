@@ -11,6 +11,7 @@ from q3bsp.model.level import Level
 
 _log = logging.getLogger(__name__)
 
+MOST_MODELS, MOST_AREAS, MOST_KEYS = 256, 256, 64
 _FACET_ERROR = 16.0  # For collision, the engine halves a curve until it is this near its chord.
 
 
@@ -22,18 +23,25 @@ def warn_of_engine_limits(scene: Scene, level: Level) -> None:
             )
 
 
+def limited_counts(level: Level) -> Iterator[tuple[str, int, int]]:
+    """What a stock engine has a fixed array for, how many the level has, and how many fit."""
+    yield "brush models, with the world", len(level.models), MOST_MODELS
+    yield "areas", int(level.leaves["area"].max()) + 1, MOST_AREAS
+    yield "fog volumes", len(level.fogs), 31
+    yield "entities", len(level.entities), 1024
+    yield "lightmap pages", len(level.lightmaps), 256
+
+
 def _measures(scene: Scene, level: Level) -> Iterator[tuple[str, str, float, int]]:
     source = scene.source
     origins = [abs(x) for entity in level.entities for x in entity.origin or ()]
     yield source.name, "largest coordinate", max(np.abs(level.models["box"]).max(), *origins, 0), 131_072
-    yield source.name, "brush models, with the world", len(level.models), 256
-    yield source.name, "areas", level.leaves["area"].max() + 1, 256
-    yield source.name, "fog volumes", len(level.fogs), 31
-    yield source.name, "entities", len(level.entities), 1024
+    for limited in limited_counts(level):
+        yield source.name, *limited
     for entity in level.entities:
         place = f"{source.name}: the {entity.classname or 'entity'} at {entity.get('origin', '0 0 0')}"
         sizes = [len(text.encode(errors="surrogateescape")) for pair in entity.pairs for text in pair]
-        yield place, "keys", len(entity.pairs), 64
+        yield place, "keys", len(entity.pairs), MOST_KEYS
         yield place, "characters in its keys and values", sum(sizes) + len(sizes), 4096
         yield place, "characters in one key or value", max(sizes, default=0), 1023
     for patch in scene.patches:

@@ -8,6 +8,7 @@ from brush_worlds import box, compiled, compiled_map, player, random_brushes, sh
 
 import q3bsp
 from q3bsp.analysis.check import check
+from q3bsp.analysis.records import record_warnings
 from q3bsp.model.entities import Entity
 
 THROUGH_BOTH = (-400, -40, 64), (400, 40, 64)
@@ -110,3 +111,12 @@ def test_entities_and_blind_clusters():
         f"cluster {world.cluster_of(leaf)} does not see itself",
     ]
     assert findings.warnings == ["entity 1 is a spawn point in a wall or the void"]
+
+
+def test_counts_past_a_stock_engines_limits_are_warned_of(example):
+    wordy = Entity(tuple((f"key{number}", "1") for number in range(65)))
+    level = replace(example.level, entities=(*example.level.entities, *[wordy] * 1012))
+    assert list(record_warnings(q3bsp.World(level))) == [
+        "it has 1,025 entities, and a stock engine's limit is 1,024",
+        "entity 13 has more than 64 keys; so for 1,011 more",
+    ]

@@ -40,6 +40,6 @@ def egg_box(depth):
 )
 def test_passing_a_limit_gets_a_warning_that_names_it(tmp_path, caplog, within, past, message):
     compiled_map(tmp_path, within, vis="none")
-    assert "engine" not in caplog.text
+    assert "stock engine" not in caplog.text
     compiled_map(tmp_path, past, vis="none")
     assert message in caplog.text
