@@ -53,16 +53,27 @@ def parse_map(data: bytes, name: str, library: MaterialLibrary | None = None) ->
     )
     entity_lines = tokens.lines(np.array(outline.entity_tokens)).tolist()
     places = tuple(f"line {line}: entity {i}" for i, line in enumerate(entity_lines))
-    entities = _entities(outline.entities, omitted)
+    entities = _entities(outline.entities, omitted | _further_worlds(outline.entities, name, places))
     source = SourceMap(name, entities, places, tuple(textures.materials), brushes, patches)
     _warn_of_bare_sides(source)
     return source
 
 
-def _entities(written: list[Entity], omitted: set[int]) -> tuple[Entity, ...]:
+def _further_worlds(written: list[Entity], name: str, places: tuple[str, ...]) -> set[int]:
+    """Maps joined as text have several. As brush entities, their walls would neither seal nor show."""
+    further = [i for i, entity in enumerate(written) if i > 0 and entity.classname == "worldspawn"]
+    if further:
+        place = f"{name}: {places[further[0]]}"
+        if written[0].classname != "worldspawn":
+            raise InputError(f"{place}: worldspawn must be the first entity: move it to the top")
+        _log.warning("%s: a further worldspawn: its brushes join the world, and its keys are dropped", place)
+    return set(further)
+
+
+def _entities(written: list[Entity], keyless: set[int]) -> tuple[Entity, ...]:
     """One that leaves only its brushes, or nothing, becomes a group, so that the rest keep their numbers."""
     return tuple(
-        _PLAIN_GROUP if i > 0 and (i in omitted or is_detail(entity)) else without_editor_keys(entity)
+        _PLAIN_GROUP if i > 0 and (i in keyless or is_detail(entity)) else without_editor_keys(entity)
         for i, entity in enumerate(written)
     )
 

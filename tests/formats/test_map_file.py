@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import pytest
+from brush_worlds import compiled_map, map_entity, map_room
 from game_data import image_bytes, write_files
 
 from q3bsp.errors import InputError
@@ -198,3 +199,16 @@ def test_a_mutated_map_is_refused_or_gives_finite_numbers():
             outcomes.add("read")
             assert np.isfinite(brushes.planes).all() and np.isfinite(brushes.texture).all()
     assert outcomes == {"refused", "read"}
+
+
+def test_the_brushes_of_a_second_worldspawn_join_the_world(tmp_path, caplog):
+    rooms = [map_entity("worldspawn", map_room((x, 0, 0), (x + 256, 256, 256))) for x in (0, 512)]
+    world = compiled_map(tmp_path, *rooms)
+    assert world.is_empty([(128, 128, 128), (384, 128, 128), (640, 128, 128)]).tolist() == [True, False, True]
+    assert (len(world.level.entities), len(world.level.models)) == (1, 1)
+    assert "entity 1: a further worldspawn" in caplog.text
+
+
+def test_a_worldspawn_that_is_not_first_is_refused():
+    with pytest.raises(InputError, match=r"a\.map: line 5: entity 1: worldspawn must be the first"):
+        parse_map(b'{\n"classname" "info_player_start"\n}\n' + MAP.encode(), "a.map")
