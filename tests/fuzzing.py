@@ -12,7 +12,6 @@ import json
 import logging
 import random
 import re
-import resource
 import struct
 import sys
 import tempfile
@@ -25,6 +24,7 @@ from pathlib import Path
 
 import numpy as np
 from brush_worlds import box, map_brush, map_entity, map_patch, map_room, player, shell
+from fuzzing_caps import allow, cap_memory
 from game_data import image_bytes, write_files
 from numba.core import event
 
@@ -245,10 +245,6 @@ def fuzz_bsp(folder, change):
 KINDS = {name.removeprefix("fuzz_"): fuzz for name, fuzz in globals().items() if name.startswith("fuzz_")}
 
 
-def allow(seconds):
-    faulthandler.dump_traceback_later(seconds, exit=True)  # Ends even a kernel that never returns.
-
-
 class KernelBuilds(event.Listener):
     """The time that numba takes to build a kernel is no hang."""
 
@@ -273,7 +269,7 @@ def run_case(kind, change):
 def main(kind, first_seed, count):
     faulthandler.enable()
     event.register("numba:compile", KernelBuilds())
-    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+    cap_memory(MEMORY_BYTES)
     logging.getLogger("q3bsp").addHandler(logging.NullHandler())
     run_case(kind, lambda _, data, *spans: data)  # The sound file must pass.
     warnings.simplefilter("error", RuntimeWarning)  # numpy would print these to the user.

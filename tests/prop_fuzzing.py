@@ -3,11 +3,9 @@
 python tests/prop_fuzzing.py FIRST_SEED COUNT
 """
 
-import faulthandler
 import logging
 import random
 import re
-import resource
 import struct
 import sys
 import tempfile
@@ -15,6 +13,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from fuzzing_caps import allow, cap_memory
 from game_data import write_files
 from prop_files import WRITERS, sheet
 
@@ -58,7 +57,7 @@ def check(source):
 
 
 def main(folder, first_seed, count):
-    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+    cap_memory(MEMORY_BYTES)
     logging.getLogger("q3bsp").addHandler(logging.NullHandler())
     warnings.simplefilter("error", RuntimeWarning)
     for kind, write in WRITERS.items():
@@ -66,7 +65,7 @@ def main(folder, first_seed, count):
         write_files(folder, {"maps/a.map": MAP % kind, "a.mtl": "newmtl a\nmap_Kd -s 1 1 b.tga\n"})
         for seed in range(first_seed, first_seed + count):
             print(f"\r{kind} seed {seed} ", end="", file=sys.stderr)
-            faulthandler.dump_traceback_later(SECONDS_PER_CASE, exit=True)
+            allow(SECONDS_PER_CASE)
             write_files(folder, {f"a.{kind}": mutated(sound, random.Random(seed), kind != "md3")})
             try:
                 check(read_source(folder / "maps/a.map"))

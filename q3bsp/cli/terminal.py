@@ -34,6 +34,7 @@ def fail(message: str, status: int, as_json: bool, **fields: object) -> NoReturn
 def reporting(as_json: bool = False) -> Iterator[None]:
     """Show the library's warnings, and turn what it raises into a message and an exit status."""
     logger, handler = logging.getLogger("q3bsp"), _Handler()
+    level = logger.level
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
@@ -48,6 +49,7 @@ def reporting(as_json: bool = False) -> Iterator[None]:
         fail("out of memory", FAILED, as_json)
     finally:
         logger.removeHandler(handler)
+        logger.setLevel(level)
 
 
 def describe(error: OSError) -> str:

@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 from pathlib import Path
 
@@ -220,3 +221,9 @@ def test_names_stay_text():
     assert r"[red]a\x1b[2J\u202eb" in errors
     Path("tiny.bsp").rename(name := os.fsdecode(b"caf\xe9\r.bsp"))
     assert run(["info", name]).stdout.startswith(r"caf\udce9\r.bsp")
+
+
+def test_a_command_leaves_the_logger_as_it_was(caplog):
+    caplog.set_level(logging.ERROR, "q3bsp")
+    run("info tiny.bsp")
+    assert (logging.getLogger("q3bsp").level, logging.getLogger("q3bsp").handlers) == (logging.ERROR, [])

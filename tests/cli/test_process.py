@@ -63,9 +63,15 @@ def test_a_terminal_that_knows_only_ascii(monkeypatch):
 
 def test_ctrl_c_ends_quietly():
     os.mkfifo("slow.json")
-    process = subprocess.Popen([*Q3BSP, "compile", "slow.json"], stderr=subprocess.PIPE, text=True)
-    with process, Path("slow.json").open("w"):  # Opens once the compile has begun to read.
-        process.send_signal(signal.SIGINT)
+    with subprocess.Popen(
+        [*Q3BSP, "compile", "slow.json"],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job ignores it.
+    ) as process:
+        # Opens once the compile is about to read. Closing it ends a read that began just after the signal.
+        with Path("slow.json").open("w"):
+            process.send_signal(signal.SIGINT)
         assert (process.wait(60), process.stderr.read()) == (130, "")
     assert not Path("slow.bsp").exists()
 

@@ -24,8 +24,15 @@ def test_a_pipe_gets_a_few_plain_lines_however_long_the_stage(capsys):
 
 
 def test_a_terminal_gets_a_bar_and_its_cursor_back(capsys, monkeypatch):
-    monkeypatch.setenv("FORCE_COLOR", "1")
-    monkeypatch.setenv("TERM", "xterm")
+    settings = {
+        "FORCE_COLOR": "1",
+        "TTY_COMPATIBLE": "1",
+        "TTY_INTERACTIVE": "1",
+        "TERM": "xterm",
+        "COLUMNS": "80",
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
     play(on_terminal=True, seconds=10)
     out, err = capsys.readouterr()
     assert out == "" and "vis" in err and "99%" in err

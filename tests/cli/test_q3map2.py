@@ -1,4 +1,5 @@
 import contextlib
+import os
 import random
 import re
 import shlex
@@ -25,6 +26,8 @@ RADIANT = '-v -game quake3 -fs_basepath "my game/" -fs_homepath "home/.q3a/" -fs
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # The kernel cache stays where it is, or the processes of later tests would have to build them again.
+    monkeypatch.setenv("XDG_CACHE_HOME", os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")))
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     MAP.parent.mkdir(parents=True)
     MAP.write_text(room_text(entity_text("light", origin="0 0 64")))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import struct
 import subprocess
@@ -108,9 +109,12 @@ def test_a_full_disk_leaves_the_last_good_file(command):
         [*Q3BSP, *command],
         capture_output=True,
         text=True,
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},  # Some Pythons keep a .pyc that is cut short.
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
     )
-    assert (result.returncode, result.stderr) == (1, "error: a.bsp: cannot write it: File too large\n")
+    # A slow machine shows progress first, and one with no cache of kernels builds them.
+    said = [line for line in result.stderr.splitlines() if not re.search(r"^\w+: \d+%$|kernels", line)]
+    assert (result.returncode, said) == (1, ["error: a.bsp: cannot write it: File too large"])
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 

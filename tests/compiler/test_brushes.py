@@ -46,7 +46,7 @@ def test_a_brush_that_a_dropped_side_leaves_open_gets_one_warning(caplog):
 
 
 def test_many_faults_are_counted_and_named_only_in_the_debug_log(caplog):
-    caplog.set_level(logging.DEBUG, "q3bsp")
+    caplog.set_level(logging.DEBUG, "q3bsp.compiler")
     build(*[SIDES[:5]] * 1000)
     warnings = [record.getMessage() for record in caplog.records if record.levelno == logging.WARNING]
     assert warnings[MAX_WARNINGS:] == ["a.map: 980 more brushes are left out"]

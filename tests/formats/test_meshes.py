@@ -1,10 +1,9 @@
 import struct
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from fuzzing_caps import run_script
 from prop_files import WRITERS, ase, ase_file, ase_material, ase_object, md3, obj, sheet
 
 from q3bsp.errors import InputError
@@ -161,8 +160,6 @@ def test_damage_is_named(kind, data, message):
 
 
 def test_mutated_models_are_used_or_refused():
-    script = Path(__file__).parents[1] / "prop_fuzzing.py"
-    done = subprocess.run([sys.executable, script, "0", "300"], capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, done.stderr
-    counts = [int(word) for word in done.stdout.split() if word.isdigit()]
-    assert len(counts) == 6 and min(counts) >= 20, done.stdout
+    report = run_script(Path(__file__).parents[1] / "prop_fuzzing.py", "0", "300")
+    counts = [int(word) for word in report.split() if word.isdigit()]
+    assert len(counts) == 6 and min(counts) >= 20, report
