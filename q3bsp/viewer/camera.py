@@ -8,6 +8,7 @@ import numpy as np
 
 from q3bsp.geometry.arrays import F64, Bool, ranges
 from q3bsp.geometry.vectors import Vector
+from q3bsp.model.contents import Contents, shader_contents
 from q3bsp.model.entities import Entity
 from q3bsp.model.level import Level
 from q3bsp.model.materials import SurfaceBit
@@ -115,14 +116,15 @@ def _middle_of_surfaces(level: Level, leaf: int) -> F64:
 
 
 def in_the_open(level: Level, points: F64) -> Bool:
-    """Whether each point is in an empty leaf, and in none of the drawn brushes that the leaf lists."""
+    """Whether each point is in an empty leaf, and in no drawn brush but the likes of fog and water."""
+    is_thing = shader_contents(level.shaders) & (Contents.OCCLUDER | Contents.COLLIDABLE) != 0
+    is_thing &= level.shaders["surface_flags"] & SurfaceBit.NODRAW == 0
     leaves = level.leaves[find_leaves(level.tree, points)]
     is_open: Bool = leaves["cluster"] >= 0
     for i, (first, count) in enumerate(leaves[["first_brush", "brush_count"]]):
         for brush in level.brushes[level.leaf_brushes[first : first + count]]:
             sides = level.brush_sides[brush["first_side"] :][: brush["side_count"]]
             planes = level.planes[sides["plane"]]
-            is_drawn = not level.shaders["surface_flags"][brush["shader"]] & SurfaceBit.NODRAW
-            if is_drawn and (planes[:, :3] @ points[i] < planes[:, 3]).all():
+            if is_thing[brush["shader"]] and (planes[:, :3] @ points[i] < planes[:, 3]).all():
                 is_open[i] = False
     return is_open

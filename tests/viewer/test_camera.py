@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from editor_maps import ROOM, box_text, entity_text, room_text
 from viewer_levels import entity, hallway, wall
 
-from q3bsp.viewer.camera import Camera, start_camera
+import q3bsp
+from q3bsp.viewer.camera import Camera, spawn_cameras, start_camera
 from q3bsp.viewer.flight import flown, turned
 
 
@@ -26,6 +28,28 @@ def test_the_start_is_at_eye_height_over_the_first_spawn_point_in_the_open():
         entity("Info_Player_Deathmatch", origin="10 20 30", angle="135"),
     ]
     assert start_camera(hallway([], entities=entities).level) == Camera((10, 20, 65), 0, 135)
+
+
+@pytest.mark.parametrize(
+    ("parms", "is_open"),
+    [
+        (["fog", "nonsolid", "trans"], True),
+        (["water", "trans"], True),
+        (["nonsolid", "trans"], True),
+        (["playerclip", "nodraw", "nonsolid", "trans"], True),
+        (["trans"], False),
+        (["detail"], False),
+    ],
+)
+def test_a_spawn_point_is_in_the_open_inside_fog_or_water_and_not_inside_a_thing(tmp_path, parms, is_open):
+    (tmp_path / "scripts").mkdir()
+    script = "".join(f"surfaceparm {parm}\n" for parm in parms)
+    (tmp_path / "scripts/mine.shader").write_text(f"textures/mine/volume\n{{\n{script}}}\n")
+    volume = box_text((0, 0, -128), (128, 128, 64), "mine/volume")
+    spawn = entity_text("info_player_deathmatch", origin="64 64 -35")
+    (tmp_path / "level.map").write_text(room_text(spawn, walls=[*ROOM, volume]))
+    level = q3bsp.compile_map(tmp_path / "level.map", assets=[tmp_path]).level
+    assert (Camera((64, 64, 0)) in spawn_cameras(level)) == is_open
 
 
 def test_the_intermission_camera_serves_as_it_stands():
