@@ -32,6 +32,14 @@ vec2 reflected() {
     return 0.5 + vec2(0.5, -0.5) * ray.yz;
 }
 
+// The game's highlights come from no lamp of the level, but from this one place in every level.
+const vec3 SHINING_POINT = vec3(-960.0, 1980.0, 96.0);
+
+float highlight() {
+    vec3 ray = reflect(normalize(offset), facing());
+    return pow(max(dot(ray, normalize(SHINING_POINT - eye - offset)), 0.0), 4.0);
+}
+
 vec2 turbulent(vec2 st, vec4 wave) {
     vec3 point = offset + eye;
     return st + wave.y * sin(TURN * (vec2(point.x + point.z, point.y) / 1024.0 + phase(wave, 0.0)));

@@ -174,6 +174,16 @@ def test_an_alpha_test_cuts_holes_that_the_lightmap_leaves_alone(game, first):
     assert_close(game.shader("{ map holes; alphaFunc LT128 }")[32, 16::32], [RED, (200, 100, 40)])
 
 
+@pytest.mark.parametrize(("degrees", "share"), [(0, 1), (30, 9 / 16), (60, 1 / 16), (95, 0)])
+def test_a_shiny_surface_shines_only_where_it_mirrors_the_games_light(game, degrees, share):
+    game.script(test="{ map $whiteimage; alphaGen lightingSpecular; blendFunc GL_SRC_ALPHA GL_ZERO }")
+    point, light = np.array([50, 0, 96]), np.array([-960, 1980, 96])
+    yaw = np.arctan2(light[1], point[0] - light[0]) - np.radians(degrees)
+    camera = Camera.looking_at(point - 40 * np.array([np.cos(yaw), np.sin(yaw), 0]), point)
+    pixels = game.draw(lit([wall(50, "test", half=200)]), camera)
+    assert_close(pixels[31:33, 31:33].mean(), 255 * share)
+
+
 def test_a_two_sided_surface_shows_from_behind(game):
     game.script(test="cull none; { map brown }")
     assert_close(game.draw(lit([wall(50, "test")]), Camera((90, 0, 0), yaw=180))[32, 32], (200, 100, 40))

@@ -35,7 +35,11 @@ _COLORS = {
     "wave": "vec4(clamp({wave}, 0.0, 1.0))",
 }
 _RGB = _COLORS | {"const": "{0}"}
-_ALPHA = _COLORS | {"const": "{0}.xxxx", "portal": "vec4(min(length(offset) / max({0}.x, 1.0), 1.0))"}
+_ALPHA = _COLORS | {
+    "const": "{0}.xxxx",
+    "portal": "vec4(min(length(offset) / max({0}.x, 1.0), 1.0))",
+    "lightingspecular": "vec4(highlight())",
+}
 _COORDINATES = {
     "base": "base_st",
     "lightmap": "lightmap_st",

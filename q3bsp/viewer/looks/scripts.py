@@ -41,7 +41,12 @@ _SYNONYMS = {"exactvertex": "vertex", "lightingdiffuse": "vertex"}
 # For each kind of rule: how many numbers it has, and whether a wave follows them.
 _Grammar = dict[str, tuple[int, bool]]
 _RGB: _Grammar = {"vertex": (0, False), "oneminusvertex": (0, False), "const": (3, False), "wave": (0, True)}
-_ALPHA: _Grammar = _RGB | {"const": (1, False), "identity": (0, False), "portal": (1, False)}
+_ALPHA: _Grammar = _RGB | {
+    "const": (1, False),
+    "identity": (0, False),
+    "portal": (1, False),
+    "lightingspecular": (0, False),
+}
 _COORDINATES: _Grammar = {"environment": (0, False), "lightmap": (0, False), "vector": (6, False)}
 _DEFORMS: _Grammar = {"wave": (1, True), "move": (3, True)}
 _MODIFIERS: _Grammar = {
