@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from q3bsp.geometry.arrays import F64, Bool, ranges
+from q3bsp.geometry.arrays import F64, Bool, offsets, owners, ranges
 from q3bsp.geometry.vectors import Vector
 from q3bsp.model.contents import Contents, shader_contents
 from q3bsp.model.entities import Entity
@@ -122,9 +122,10 @@ def in_the_open(level: Level, points: F64) -> Bool:
     leaves = level.leaves[find_leaves(level.tree, points)]
     is_open: Bool = leaves["cluster"] >= 0
     for i, (first, count) in enumerate(leaves[["first_brush", "brush_count"]]):
-        for brush in level.brushes[level.leaf_brushes[first : first + count]]:
-            sides = level.brush_sides[brush["first_side"] :][: brush["side_count"]]
-            planes = level.planes[sides["plane"]]
-            if is_thing[brush["shader"]] and (planes[:, :3] @ points[i] < planes[:, 3]).all():
-                is_open[i] = False
+        brushes = level.brushes[level.leaf_brushes[first : first + count]]
+        things = brushes[is_thing[brushes["shader"]]]
+        planes = level.planes[level.brush_sides["plane"][ranges(things["first_side"], things["side_count"])]]
+        is_outside = np.zeros(len(things), np.bool_)
+        is_outside[owners(offsets(things["side_count"]))[planes[:, :3] @ points[i] >= planes[:, 3]]] = True
+        is_open[i] &= is_outside.all()
     return is_open
