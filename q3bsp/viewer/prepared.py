@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from q3bsp.formats.assets import Assets
+from q3bsp.viewer.camera import start_camera
 from q3bsp.viewer.culling import Culler
 from q3bsp.viewer.fragments import Fragments
 from q3bsp.viewer.looks.choosing import Materials, load_materials
@@ -35,3 +36,12 @@ def prepare(world: World, assets: Assets | None = None) -> Prepared:
     materials = load_materials(level, assets)
     mesh = build_mesh(level, materials)
     return Prepared(world, materials, mesh, Culler(level, mesh), Fragments(level, mesh, mesh.see_through))
+
+
+def warmed_up(prepared: Prepared) -> Prepared:
+    """Load the kernels and tables that a frame and a step need, which would stall an open window."""
+    camera = start_camera(prepared.world.level)
+    drawn = prepared.culler.cull(camera, 1.0, -1)
+    prepared.see_through.back_to_front(camera.position, drawn.see_through)
+    prepared.world.trace(camera.position, camera.position)
+    return prepared

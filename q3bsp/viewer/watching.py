@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from q3bsp.errors import Hole, Q3bspError
-from q3bsp.viewer.camera import start_camera
 from q3bsp.viewer.compiling import Compiler, Outcome
-from q3bsp.viewer.prepared import Prepared, prepare
+from q3bsp.viewer.prepared import Prepared, prepare, warmed_up
 from q3bsp.viewer.source import LevelAssets
 from q3bsp.world import World
 
@@ -91,12 +90,11 @@ class Watcher:
             self._show_progress("textures", 0)
             try:
                 with LevelAssets(self._file, self._file.stem, self._assets) as assets:
-                    prepared = prepare(World(outcome.level), assets)
+                    prepared = warmed_up(prepare(World(outcome.level), assets))
             except (Q3bspError, OSError) as error:
                 return Build(error=str(error))
             except MemoryError:
                 return Build(error=f"{self._file}: out of memory")
-            _warm_up(prepared)
         return Build(prepared, outcome.error, outcome.trail, outcome.holes)
 
     def _show_progress(self, stage: str, done: float) -> None:
@@ -119,11 +117,3 @@ class Watcher:
         except OSError:
             return ()
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _warm_up(prepared: Prepared) -> None:
-    """Load the kernels and tables that a frame and a step need, which would stall the window's thread."""
-    camera = start_camera(prepared.world.level)
-    drawn = prepared.culler.cull(camera, 1.0, -1)
-    prepared.see_through.back_to_front(camera.position, drawn.see_through)
-    prepared.world.trace(camera.position, camera.position)

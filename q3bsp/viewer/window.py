@@ -10,9 +10,10 @@ import pyglet
 
 from q3bsp.files import is_map, read_file
 from q3bsp.formats.assets import Assets
+from q3bsp.formats.packed_levels import archive_of
 from q3bsp.viewer.errors import NoDisplayError, NoOpenGLError
 from q3bsp.viewer.places import trail_camera
-from q3bsp.viewer.prepared import prepare
+from q3bsp.viewer.prepared import prepare, warmed_up
 from q3bsp.viewer.source import LevelAssets, open_level
 from q3bsp.viewer.watching import Build, Watcher
 from q3bsp.world import World
@@ -34,7 +35,8 @@ def view_file(
     if not is_map(file):
         world, game_data = open_level(file, assets)
         with game_data:
-            run_viewer(world, file.name, assets=game_data, painter=painter, on_place=on_place)
+            title = f"{game_data.level_name}.bsp" if archive_of(file) else file.name
+            run_viewer(world, title, assets=game_data, painter=painter, on_place=on_place)
         return
     # No save will mend a mistyped file or folder, so these end the program.
     if not file.is_file():
@@ -55,7 +57,7 @@ def run_viewer(
 ) -> None:
     """Show `world` until the user quits. A `trail` is drawn, and the camera starts at its first point."""
     with _opened(title, painter) as viewer:
-        viewer.load(Build(prepare(world, assets), trail=trail))
+        viewer.load(Build(warmed_up(prepare(world, assets)), trail=trail))
         if len(trail):
             viewer.visit.pilot.go_to(trail_camera(trail))
         _run(viewer, on_place)

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import time
+import zipfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -198,6 +199,14 @@ def test_view_starts_as_a_painter_on_request_and_prints_the_place_as_its_result(
 def test_a_file_whose_name_is_not_utf_8_opens(display, level):
     with viewing(display, level.rename(level.with_name("level\udce9.bsp"))) as user:
         user.reads("^PVS on")
+
+
+def test_a_level_in_an_archive_gives_its_own_name_to_the_window_and_to_screenshots(display, level):
+    with zipfile.ZipFile(level.with_name("maps.pk3"), "w") as archive:
+        archive.write(level, "maps/level_two.bsp")
+    with viewing(display, level.with_name("maps.pk3:level_two")) as user:
+        user.do("key", "F12")
+        user.reads("Saved level_two-001.png")
 
 
 def is_wall(pixels):
