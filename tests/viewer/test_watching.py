@@ -1,6 +1,8 @@
 """Following a map file, with real child processes and no window."""
 
 import json
+import math
+import threading
 import time
 from pathlib import Path
 
@@ -16,7 +18,7 @@ from q3bsp.viewer.visit import Visit
 from q3bsp.viewer.watching import Watcher
 from q3bsp.world import World
 
-PATIENCE = 180  # Seconds. Only a failure waits this long.
+PATIENCE = 600  # Seconds. Only a failure waits this long, but a busy machine may have all kernels to build.
 
 
 def until(get):
@@ -41,23 +43,26 @@ def compilers(monkeypatch):
     assert all(compiler._process.returncode is not None for compiler in started)
 
 
-def test_each_way_of_saving_gives_one_build(tmp_path, compilers, caplog):
+def test_each_way_of_saving_gives_one_build(tmp_path, compilers, caplog, monkeypatch):
     file, draft = tmp_path / "level.reg", tmp_path / "draft"
     file.write_text(room_text(message="first"))
     with Watcher(file) as watcher:
         assert message(until(watcher.take)) == "first"
         assert "no image or shader for" in caplog.text  # The child's warning.
 
-        draft.write_text(room_text(message="moved"))
-        file.rename(tmp_path / "level.bak")
-        draft.rename(file)
-        assert message(until(watcher.take)) == "moved"
+        with monkeypatch.context() as patch:
+            patch.setattr(watching, "_MISSING_LOOKS", math.inf)  # However long this test is held up.
+            draft.write_text(room_text(message="moved"))
+            file.rename(tmp_path / "level.bak")
+            draft.rename(file)
+            assert message(until(watcher.take)) == "moved"
 
-        text = room_text(message="parts")
+        text, compiling, compile_now = room_text(message="parts"), threading.Event(), Compiler.compile
+        monkeypatch.setattr(Compiler, "compile", lambda *given: compiling.set() or compile_now(*given))
         with file.open("w") as stream:
             stream.write(text[:200])
             stream.flush()
-            until(lambda: watcher.activity)  # So slow a save that the first part is being compiled.
+            until(compiling.is_set)  # So slow a save that the first part is being compiled.
             stream.write(text[200:])
         assert message(until(lambda: (build := watcher.take()) and build.prepared and build)) == "parts"
 

@@ -19,7 +19,7 @@ from viewer_levels import GREEN, RED, entity, floor, hallway, wall
 
 from q3bsp.viewer.flight import DEGREES_PER_PIXEL
 
-PATIENCE = 120  # Seconds. Only a failure waits this long.
+PATIENCE = 600  # Seconds. Only a failure waits this long, but a busy machine may have all kernels to build.
 CUTS = (-100_000, 100, 50_000, 100_000)
 
 
@@ -193,7 +193,7 @@ def test_view_starts_as_a_painter_on_request_and_prints_the_place_as_its_result(
         user.do("key", "r", "Escape", "Escape")
         output, remarks = user.viewer.communicate(timeout=PATIENCE)
     assert output == b"--at 0,0,0 --angles 0,0\n"
-    assert not re.search(b"--at|warning|error", remarks)  # A first run says that it builds kernels.
+    assert not re.search(rb"--at|(?m:^(warning|error): )", remarks)  # A first run and Mesa may say more.
 
 
 def test_a_file_whose_name_is_not_utf_8_opens(display, level):

@@ -1,6 +1,7 @@
 """For test_window.py: FILE STATE.json [POINT | --OPTION]... runs the viewer, and notes each frame's state."""
 
 import json
+import math
 import sys
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from q3bsp.viewer import window
 from q3bsp.viewer.renderer import Renderer
 
 pyglet.options.shadow_window = False
+from q3bsp.viewer import viewer as viewer_module  # noqa: E402
 from q3bsp.viewer.keys import key_list  # noqa: E402
 from q3bsp.viewer.viewer import Viewer  # noqa: E402
 
@@ -43,6 +45,7 @@ def draw_and_report(viewer):
 
 Viewer.on_draw, Renderer.draw = draw_and_report, note_painter
 window.SIZE = (640, 400)  # Small frames are quick.
+viewer_module._MESSAGE_SECONDS = math.inf  # Or a test that is held up would miss one.
 if trail:
     window.run_viewer(q3bsp.load(file), file.name, trail=trail)
 else:
