@@ -107,8 +107,11 @@ def test_draw_order_runs_from_blue_at_the_eye_to_red(scene):
     assert at(scene.picture(back, colouring=Colouring.ORDER), (50, 60, -40), back)[0, 0].argmax() == 0
 
 
-def test_a_place_costs_each_triangle_of_its_pvs_once(scene):
+@pytest.mark.parametrize("pairs_at_once", [1, 1000])
+def test_a_place_costs_each_triangle_of_its_pvs_once(scene, monkeypatch, pairs_at_once):
+    monkeypatch.setattr("q3bsp.viewer.overlays.figures._PAIRS_AT_ONCE", pairs_at_once)
     assert Figures(scene.prepared).costs[:4].tolist() == [6, 6, 8, 6]
+    assert not Figures(prepare(hallway([], sees=np.eye(4, dtype=bool)))).costs.any()
     colors = floor_colors(scene.picture(colouring=Colouring.COST))
     np.testing.assert_allclose(colors, heat_colors(np.array([0, 0, 1.0])), atol=0.01)
     assert scene.legend["Triangles"] == "6 here; blue is 6, and red 8"
