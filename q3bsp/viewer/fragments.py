@@ -15,7 +15,8 @@ class Fragments:
 
     vertices: Records  # The corners that cutting made. They are numbered after the mesh's own.
 
-    def __init__(self, level: Level, mesh: Mesh, chosen: Bool) -> None:
+    def __init__(self, level: Level, mesh: Mesh, chosen: Bool, whole: Bool) -> None:
+        """Both masks are by surface. A triangle of a `whole` one is drawn uncut, in one fragment's turn."""
         surfaces = np.flatnonzero(chosen & (np.diff(mesh.first_index) > 0))
         # In one plane the given order holds, so it is the order in which the depth buffer lets them win.
         layers = mesh.vertices["layer"][mesh.indexes[mesh.first_index[surfaces]]]
@@ -30,8 +31,7 @@ class Fragments:
         source = self._ordering.source
         is_first = np.zeros(len(source), np.bool_)
         is_first[np.unique(source, return_index=True)[1]] = True
-        # A triangle that bends would open along its cuts, so it is drawn whole in its first fragment's turn.
-        is_cut = (np.bincount(source)[source] > 1) & ~mesh.deformed[self._surface[source]]
+        is_cut = (np.bincount(source)[source] > 1) & ~whole[self._surface[source]]
         self.vertices = _blend(mesh.vertices[triangles[source[is_cut]]], self._ordering.weights[is_cut])
         corners = triangles[source]
         corners[is_cut] = len(mesh.vertices) + np.arange(len(self.vertices)).reshape(-1, 3)

@@ -27,7 +27,8 @@ class Prepared:
     @cached_property
     def everything(self) -> Fragments:
         """For painter's mode, and made when that is first used."""
-        return Fragments(self.world.level, self.mesh, np.ones_like(self.mesh.see_through))
+        every = np.ones_like(self.mesh.see_through)
+        return Fragments(self.world.level, self.mesh, every, whole=~every)
 
 
 def prepare(world: World, assets: Assets | None = None) -> Prepared:
@@ -35,7 +36,9 @@ def prepare(world: World, assets: Assets | None = None) -> Prepared:
     level = world.level
     materials = load_materials(level, assets)
     mesh = build_mesh(level, materials)
-    return Prepared(world, materials, mesh, Culler(level, mesh), Fragments(level, mesh, mesh.see_through))
+    # The corners of cuts would ride a wave by themselves, and give it another shape than the game's.
+    see_through = Fragments(level, mesh, mesh.see_through, whole=mesh.deformed)
+    return Prepared(world, materials, mesh, Culler(level, mesh), see_through)
 
 
 def warmed_up(prepared: Prepared) -> Prepared:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
-from viewer_levels import Face, hallway, wall
+from viewer_levels import Face, floor, hallway, wall
 
 from q3bsp.errors import InputError
 from q3bsp.model.level import BRUSH, BRUSH_SIDE, FOG
@@ -201,6 +201,14 @@ def test_in_one_plane_sort_decides_and_decals_show(game, painter):
     assert_close(game.draw(world, painter=painter)[32, 32], (150, 150, 170))
     world = lit([wall(50, "decal"), wall(50, "quarters", half=99)])
     assert_close(game.draw(world, painter=painter)[32, 32], (200, 100, 40))
+
+
+@pytest.mark.parametrize(("x", "yaw"), [(0, 0), (390, 180)])
+def test_a_painter_keeps_a_waving_lake_over_its_bed_in_every_leaf(game, x, yaw):
+    game.script(lake="deformVertexes wave 100 sin 0 2 0 1; { map veil }")
+    world = lit([floor(-90, 390, "lake", half=300), floor(-90, 390, "brown", half=300, z=-60)])
+    pixels = game.draw(world, Camera((x, 0, 0), yaw=yaw), painter=True)
+    assert (abs(pixels[44:, 16:48] - (50, 100, 150)) <= 2).all()
 
 
 def test_crossing_panes_blend_in_the_right_order_on_both_sides(game):
