@@ -35,8 +35,7 @@ def view_file(
     if not is_map(file):
         world, game_data = open_level(file, assets)
         with game_data:
-            title = f"{game_data.level_name}.bsp" if archive_of(file) else file.name
-            run_viewer(world, title, assets=game_data, painter=painter, on_place=on_place)
+            run_viewer(world, file.name, assets=game_data, painter=painter, on_place=on_place)
         return
     # No save will mend a mistyped file or folder, so these end the program.
     if not file.is_file():
@@ -56,6 +55,8 @@ def run_viewer(
     on_place: OnPlace = None,
 ) -> None:
     """Show `world` until the user quits. A `trail` is drawn, and the camera starts at its first point."""
+    if isinstance(assets, LevelAssets) and archive_of(Path(title)):
+        title = f"{assets.level_name}.bsp"  # Screenshots are named after it.
     with _opened(title, painter) as viewer:
         viewer.load(Build(warmed_up(prepare(world, assets)), trail=trail))
         if len(trail):
