@@ -122,6 +122,24 @@ class World:
         crossed = np.array([np.minimum(b, end) - np.maximum(a, start) > 1e-6 for a, b in spans], np.float32)
         return (crossed @ crossed.T > 0) | np.eye(len(spans), dtype=bool)
 
+    def proven_one_way(self, shut, eyes, targets):
+        """The pairs of cells that these segments pass through, each until it meets a solid or a shut face.
+
+        `shut` is (cells, cells): whether the first cannot look into the second.
+        """
+        spans = []
+        for bounds in map(np.array, self.bounds):
+            a, b = (points @ bounds[:, :3].T - bounds[:, 3] for points in (eyes, targets))
+            crossing = a / np.where(a == b, 1e-200, a - b)
+            enter = np.where(a < 0, np.where(b < 0, 2, crossing), 0).max(1)
+            spans.append(np.where(enter < np.where(b < 0, crossing, 1).min(1), enter, np.inf))
+        proven, is_solid = np.eye(len(spans), dtype=bool), np.isin(np.arange(len(spans)), list(self.solid))
+        for enter in np.transpose(spans):
+            path = np.argsort(enter)[: np.isfinite(enter).sum()]
+            path = path[~np.logical_or.accumulate(is_solid[path] | np.r_[False, shut[path[:-1], path[1:]]])]
+            proven[np.ix_(path, path)] = True
+        return proven
+
     def proven_at_random(self, rng, rays=8000):
         """By lines between cells, most of them near corners, where the hard ones are."""
         corners = [self.corners(cell) for cell in range(len(self.bounds)) if cell not in self.solid]

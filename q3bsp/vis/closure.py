@@ -2,7 +2,7 @@
 
 Every piece of a sight line is a sight line. So if one runs from S by way of N and M to T, then N sees T and S
 sees M. The pair (S, T) is therefore due for a test only once both of those are known, and its test may use
-only cells known to see both S and T. A test that fails for want of such a cell waits, and runs again when the
+only cells known to see all four. A test that fails for want of such a cell waits, and runs again when the
 cell qualifies. Once no test is due, no sight line is missing, by induction on the cells that it crosses.
 """
 
@@ -15,11 +15,11 @@ from q3bsp.geometry.arrays import U32, U64, Bool
 from q3bsp.geometry.kernel import inline, kernel
 from q3bsp.vis.casts import signed, unsigned
 from q3bsp.vis.facing import APART, FACING, relate
-from q3bsp.vis.graph import Graph
+from q3bsp.vis.graph import Graph, Six
 from q3bsp.vis.intrinsics import first_bit
 from q3bsp.vis.matrix import add, empty_matrix, has, join
 from q3bsp.vis.rays import LONGEST_PATH, trace
-from q3bsp.vis.search import Workspace, new_workspace, search
+from q3bsp.vis.search import Workspace, new_workspace, qualifies, search
 from q3bsp.vis.shaft import line_in_map
 
 _STEPS_A_CALL = 100_000  # About 30 ms.
@@ -55,7 +55,7 @@ class Scratch:
         self.tests = np.empty((1 << 16, 2), np.uint32)
         self.findings = Findings(
             found=np.empty((2 * _MOST_PAIRS_A_TEST, 2), np.uint32),
-            waiting=np.empty((1 << 18) + cells, np.uint32),
+            waiting=np.empty((1 << 18) + 2 * cells, np.uint32),
             settled=empty_matrix(BAND, cells),
             path=np.empty(LONGEST_PATH, np.uint32),
         )
@@ -115,11 +115,10 @@ def _wake(graph: Graph, seen: U64, waiting: U32, woken: U32) -> tuple[int, int]:
     at = kept = count = 0
     while at < len(waiting):
         first, last, end = waiting[at], waiting[at + 1], at + _HEADER + waiting[at + 2]
-        source, target = graph.behind[first], graph.ahead[last]
-        keep = not has(seen, source, target)
+        keep = not has(seen, graph.behind[first], graph.ahead[last])
         if keep:
             for i in range(at + _HEADER, end):
-                if has(seen, source, waiting[i]) and has(seen, target, waiting[i]):
+                if qualifies(graph, seen, first, last, waiting[i]):
                     woken[count, 0], woken[count, 1] = first, last
                     count += 1
                     keep = False
@@ -204,7 +203,8 @@ def _run_tests(
     Returns how many ran, the lengths of out.found and out.waiting, and the steps that they took.
     """
     ran = found = used = steps = 0
-    found_room, waiting_room = len(out.found) - _MOST_PAIRS_A_TEST, len(out.waiting) - _HEADER - len(seen)
+    found_room = len(out.found) - _MOST_PAIRS_A_TEST
+    waiting_room = len(out.waiting) - _HEADER - 2 * len(seen)
     while ran < len(tests) and steps < _STEPS_A_CALL and found <= found_room and used <= waiting_room:
         first, last = tests[ran, 0], tests[ran, 1]
         ran += 1
@@ -212,25 +212,36 @@ def _run_tests(
         relation = APART if has(out.settled, source - base, target) else relate(graph, first, last)
         if relation == APART:
             continue
-        if relation != FACING or graph.ahead[first] == graph.behind[last]:
-            found = _note(out, found, base, source, target)
-            continue
-        visible, denied, taken = search(graph, work, seen, first, last)
-        steps += taken
-        if visible:
-            found = _note(out, found, base, source, target)
-            # The line just clears its corners, so it tends to prove other hard pairs too: a quarter faster.
-            size = trace(graph, first, line_in_map(graph, work.shaft, work.line, first, last), out.path)
-            for i in range(size):
-                for j in range(i):
-                    if not has(seen, out.path[i], out.path[j]):
-                        found = _note(out, found, base, out.path[i], out.path[j])
-        elif denied:
+        denied = 0
+        for from_target in range(2):  # The two ends look through different portals if some are one-way.
+            near, far = (graph.reverse[last], graph.reverse[first]) if from_target else (first, last)
+            if not (graph.is_open[near] and graph.is_open[far]):
+                continue
+            if relation != FACING or graph.ahead[first] == graph.behind[last]:
+                found = _note(out, found, base, source, target)
+                break
+            outcome = search(graph, work, seen, near, far, out.waiting[used + _HEADER + denied :])
+            steps, denied = steps + outcome.steps, denied + outcome.denied
+            if outcome.visible:
+                found, denied = _note(out, found, base, source, target), 0
+                line = line_in_map(graph, work.shaft, work.line, near, far)
+                found = _note_along(graph, seen, near, line, out, found, base)
+            if outcome.visible or not outcome.met_shut:
+                break
+        if denied:
             out.waiting[used], out.waiting[used + 1], out.waiting[used + 2] = first, last, denied
-            for i in range(denied):
-                out.waiting[used + _HEADER + i] = work.denied[i]
             used += _HEADER + denied
     return ran, found, used, steps
+
+
+@inline
+def _note_along(graph: Graph, seen: U64, portal: int, line: Six, out: Findings, found: int, base: int) -> int:
+    """A line that a search found just clears its corners, so it tends to prove other hard pairs too."""
+    for i in range(trace(graph, portal, line, out.path)):
+        for j in range(i):
+            if not has(seen, out.path[i], out.path[j]):
+                found = _note(out, found, base, out.path[i], out.path[j])
+    return found
 
 
 @inline

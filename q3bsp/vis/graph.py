@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q3bsp.geometry.arrays import F32, F64, U32, offsets, owners, select
+from q3bsp.geometry.arrays import F32, F64, U32, Bool, offsets, owners, select
 from q3bsp.geometry.kernel import inline
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.vectors import Vector, cross, dot, minus, times
@@ -32,6 +32,7 @@ class Graph(NamedTuple):
     behind: U32  # (portals,) the cell that a portal leaves
     ahead: U32  # (portals,) the cell that it enters
     reverse: U32  # (portals,) the same opening, the other way
+    is_open: Bool  # (portals,) whether one can look through it this way
     planes: F64  # (portals, 4) facing ahead
     start: U32  # (portals + 1,) portal p has corners and edges start[p]:start[p + 1]
     corners: F64  # (m, 3) anticlockwise about the normal
@@ -61,10 +62,11 @@ def line_through(a: Vector, b: Vector) -> Six:
     return along[0], along[1], along[2], moment[0], moment[1], moment[2]
 
 
-def build_graph(portals: Portals, cells: int, deadline: Deadline = NEVER) -> Graph:
+def build_graph(portals: Portals, cells: int, shut: Bool | None = None, deadline: Deadline = NEVER) -> Graph:
     deadline.check()
-    portals = portals.take(np.flatnonzero(portals.polygons.sizes() >= 3))
-    portals = _centred(portals)
+    kept = np.flatnonzero(portals.polygons.sizes() >= 3)
+    shut = np.zeros(portals.cells.shape, bool) if shut is None else shut
+    portals = _centred(portals.take(kept))
     outlines = outline_portals(portals, deadline)
     lines, line_of_side = _number_lines(outlines.corners, outlines.sides)
     deadline.check()
@@ -85,6 +87,7 @@ def build_graph(portals: Portals, cells: int, deadline: Deadline = NEVER) -> Gra
         behind=behind.astype(np.uint32),
         ahead=behind[reverse].astype(np.uint32),
         reverse=reverse.astype(np.uint32),
+        is_open=~shut[kept[opening], np.where(backwards, FRONT, BACK)],
         planes=portals.planes[opening] * np.where(backwards, -1.0, 1.0)[:, None],
         start=start.astype(np.uint32),
         corners=outlines.corners[corner],

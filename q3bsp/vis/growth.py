@@ -14,9 +14,8 @@ from q3bsp.vis.rays import LONGEST_PATH, shoot_rays
 from q3bsp.vis.workers import Job, Workers
 
 _PORTALS_A_TASK = 128
-_SAMPLE_EVERY = 128  # Cells.
 # Waiting tests sleep until a round finds this share of the best round's pairs, or they would run many times.
-_WAKE_BELOW = 0.1
+_WAKE_BELOW = 0.02
 # Nobody knows how many rounds there will be, but each tends to be this share of the work that is left.
 _ROUND_SHARE = 0.25
 
@@ -33,17 +32,18 @@ def seed(graph: Graph, seen: U64, job: Job) -> None:
         workers.run(shoot, range(0, portals, _PORTALS_A_TASK), job.report)
 
 
-def first_round_fits(graph: Graph, seen: U64, steps: float, deadline: Deadline) -> bool:
-    """Whether the first round of `close` would take under `steps`, going by a sample of the cells."""
+def first_round_steps(graph: Graph, seen: U64, every: int, enough: float, deadline: Deadline) -> int:
+    """The search steps of the first round of `close`, going by one cell in `every`. Stops past `enough`."""
     known, scratch = Knowledge(seen, fresh=seen, changed=np.ones(len(seen), np.bool_)), Scratch(graph)
-    for cell in range(_SAMPLE_EVERY - 1, len(seen), _SAMPLE_EVERY):
+    steps = 0
+    for cell in range(every - 1, len(seen), every):
         band = Band(cell, cell + 1)
         for _ in band.advance(graph, known, scratch, wake=False):
             deadline.check()
-            if band.steps * _SAMPLE_EVERY > steps:
-                return False
-        steps -= band.steps * _SAMPLE_EVERY
-    return True
+            if steps + band.steps * every > enough:
+                return steps + band.steps * every
+        steps += band.steps * every
+    return steps
 
 
 def close(graph: Graph, seen: U64, job: Job) -> None:

@@ -39,13 +39,13 @@ def shoot_rays(graph: Graph, first: int, end: int, path: U32, seen: U64) -> None
 def trace(graph: Graph, portal: int, line: Six, path: U32) -> int:
     """Write to `path` the cells that `line` runs through on both sides of `portal`, and return how many.
 
-    None, if it misses the portal. The last is the furthest ahead.
+    None, if it misses the portal or that is shut. The last is the furthest ahead.
     """
-    if not _crosses(graph, portal, line):
+    if not (graph.is_open[portal] and _crosses(graph, portal, line)):
         return 0
     backwards = -line[0], -line[1], -line[2], -line[3], -line[4], -line[5]
-    size = _walk(graph, graph.behind[portal], backwards, path, signed(0), len(path) // 2)
-    return _walk(graph, graph.ahead[portal], line, path, size, len(path))
+    size = _walk(graph, graph.behind[portal], backwards, True, path, signed(0), len(path) // 2)
+    return _walk(graph, graph.ahead[portal], line, False, path, size, len(path))
 
 
 @inline
@@ -60,13 +60,16 @@ def _crosses(graph: Graph, portal: int, line: Six) -> bool:
 
 
 @inline
-def _walk(graph: Graph, cell: int, line: Six, path: U32, size: int, most: int) -> int:
-    """Append to path[:size] `cell` and those that `line` enters after it. Returns the new size."""
+def _walk(graph: Graph, cell: int, line: Six, to_eye: bool, path: U32, size: int, most: int) -> int:
+    """Append to path[:size] `cell` and those that `line` enters after it. Returns the new size.
+
+    Sight runs against a line that is walked `to_eye`.
+    """
     while size < most:
         path[size] = cell
         size += 1
         for portal in range(graph.exits[cell], graph.exits[cell + 1]):
-            if _crosses(graph, portal, line):
+            if _crosses(graph, portal, line) and graph.is_open[graph.reverse[portal] if to_eye else portal]:
                 cell = graph.ahead[portal]
                 break
         else:

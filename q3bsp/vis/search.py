@@ -59,9 +59,15 @@ class Workspace(NamedTuple):
     cuts: Records  # (portals,) _CUT
     on_route: I64  # (cells,) marks
     was_denied: I64  # (cells,) marks
-    denied: U32  # (cells,) those that the last search kept out of, as not known to see both ends
     line: F32  # (6,) the last line found, in the units of its shaft
     searches: I64  # (1,) how many there have been
+
+
+class Outcome(NamedTuple):
+    visible: bool  # Whether there may be a line.
+    steps: int
+    denied: int  # How many cells the search kept out of, as they do not qualify.
+    met_shut: bool  # Whether a one-way portal was in its way. If not, the way back is no better.
 
 
 def new_workspace(graph: Graph) -> Workspace:
@@ -76,19 +82,23 @@ def new_workspace(graph: Graph) -> Workspace:
         cuts=np.zeros(len(graph.ahead), _CUT),
         on_route=np.zeros(cells, np.int64),
         was_denied=np.zeros(cells, np.int64),
-        denied=np.zeros(cells, np.uint32),
         line=np.zeros(6, np.float32),
         searches=np.zeros(1, np.int64),
     )
 
 
 @inline
-def search(graph: Graph, work: Workspace, seen: U64, first: int, last: int) -> tuple[bool, int, int]:
-    """Look for a line through portals `first` and `last`, by way of cells that see the cells beyond both.
+def qualifies(graph: Graph, seen: U64, first: int, last: int, cell: int) -> bool:
+    """Whether `cell` is known to see the cells on both sides of portals `first` and `last`."""
+    outer = has(seen, graph.behind[first], cell) and has(seen, graph.ahead[last], cell)
+    return outer and has(seen, graph.ahead[first], cell) and has(seen, graph.behind[last], cell)
 
-    The portals must face each other and not belong to one cell.
 
-    Returns whether there may be one, how many cells it wrote to work.denied, and the steps that it took.
+@inline
+def search(graph: Graph, work: Workspace, seen: U64, first: int, last: int, denied_cells: U32) -> Outcome:
+    """Look for a line through portals `first` and `last`, by way of cells that qualify.
+
+    Those that do not are written to `denied_cells`. The portals must face each other, in different cells.
     """
     shaft, stack, tableaux = work.shaft, work.stack, work.tableaux
     source, target, goal = graph.behind[first], graph.ahead[last], graph.behind[last]
@@ -106,7 +116,7 @@ def search(graph: Graph, work: Workspace, seen: U64, first: int, last: int) -> t
     always_stacked = (1 << size) - 1
 
     depth = blamed = denied = 0
-    steps, learnt = 1, signed(EMPTY)
+    steps, learnt, met_shut = 1, signed(EMPTY), False
     cell = signed(graph.ahead[first])
     next_exit = signed(graph.exits[cell])
     work.on_route[cell] = mark
@@ -114,7 +124,7 @@ def search(graph: Graph, work: Workspace, seen: U64, first: int, last: int) -> t
         if next_exit == graph.exits[cell + 1]:  # Every exit failed: remember why, and back up.
             if depth == 0:
                 pop(stack, size, 0)
-                return False, denied, steps
+                return Outcome(False, steps, denied, met_shut)
             work.on_route[cell] = 0
             learnt = learn(work.dead_ends, learnt, mark, cell, stack, blamed & ~always_stacked)
             depth -= 1
@@ -136,9 +146,12 @@ def search(graph: Graph, work: Workspace, seen: U64, first: int, last: int) -> t
             edges = cutting_edges(graph, shaft, portal)
             if edges == MISSED:
                 continue
-            if not (has(seen, source, ahead) and has(seen, target, ahead)):
-                work.was_denied[ahead], work.denied[denied] = mark, ahead
+            if not qualifies(graph, seen, first, last, ahead):
+                work.was_denied[ahead], denied_cells[denied] = mark, ahead
                 denied += 1
+                continue
+            if not graph.is_open[portal]:
+                met_shut = True
                 continue
             cut["edges"] = edges
         elif cut["edges"] == MISSED:
@@ -159,9 +172,8 @@ def search(graph: Graph, work: Workspace, seen: U64, first: int, last: int) -> t
                 elif answer == FEASIBLE:
                     next_slot += 1
         if conflict == NO_CONFLICT and work.on_route[ahead] == mark:
-            conflict = (
-                1 << size
-            ) - 1  # Any line inside all these edges is being followed from there already.
+            # Any line inside all these edges is being followed from there already.
+            conflict = (1 << size) - 1
         if conflict == NO_CONFLICT and ahead == goal:
             keep_witness(tableaux, next_slot, work.line)
             if not is_line(witness(tableaux, next_slot)):
@@ -181,4 +193,4 @@ def search(graph: Graph, work: Workspace, seen: U64, first: int, last: int) -> t
         next_exit = signed(graph.exits[cell])
         work.on_route[cell] = mark
     pop(stack, size, 0)
-    return True, 0, steps
+    return Outcome(True, steps, denied, met_shut)

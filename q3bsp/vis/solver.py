@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from q3bsp.errors import InputError
-from q3bsp.geometry.arrays import U8, U64
+from q3bsp.geometry.arrays import U8, U64, Bool
 from q3bsp.model.tree import Portals
 from q3bsp.vis.bounds import bound_by_beams, bound_by_components, bound_by_cones
 from q3bsp.vis.closure import record
 from q3bsp.vis.deadline import NEVER, Deadline, OutOfTimeError
 from q3bsp.vis.graph import Graph, build_graph
-from q3bsp.vis.growth import close, first_round_fits, seed
+from q3bsp.vis.growth import close, first_round_steps, seed
 from q3bsp.vis.matrix import as_bytes, count_bits, empty_matrix
 from q3bsp.vis.workers import Job, tell_nobody
 
@@ -42,6 +42,7 @@ _LADDER: list[Step] = [
 _RESERVED_SHARE, _FAST_COST = 0.12, 6  # The cost is in times that of the coarsest bound.
 _FEW_CELLS = 2000  # So many are always closed.
 _STEPS_ALLOWED = 5e7  # To the first round, if rays prove every pair visible. The fewer they prove, the more.
+_SAMPLE_EVERY, _ESTIMATE_EVERY = 128, 32  # Cells.
 _SEEDING_SHARE = 0.1  # Of the progress.
 
 
@@ -54,12 +55,16 @@ def compute_visibility(
     portals: Portals,
     cells: int,
     *,
+    shut: Bool | None = None,
     thorough: bool = True,
     deadline: Deadline = NEVER,
     threads: int = 1,
     advance: Callable[[float], None] = tell_nobody,
 ) -> Visibility:
     """Which convex cells may see each other. Every cell sees itself and its neighbours.
+
+    `shut` is (portals, 2): whether the front cell cannot look through each portal, and whether the back cell
+    cannot. A pair is marked if either sees the other.
 
     If not `thorough`, if the deadline comes first, or if the work would be out of all proportion to the gain,
     the result is an upper bound that is just as safe. Unless the deadline does come, it is the same at any
@@ -69,7 +74,7 @@ def compute_visibility(
     advance(0.0)
     table, job = _Table(portals, cells), Job(threads, deadline, advance)
     with suppress(OutOfTimeError):
-        graph = build_graph(portals, cells, deadline)
+        graph = build_graph(portals, cells, shut, deadline)
         if not thorough:
             table.tighten(graph, _FAST, job)
         elif deadline.at < math.inf:
@@ -78,6 +83,16 @@ def compute_visibility(
             _settle(graph, table, job, job)
     advance(1.0)
     return table.result()
+
+
+def estimate_steps(portals: Portals, cells: int, shut: Bool, enough: float) -> int:
+    """A measure of how long the exact table would take, which is the same on every run, up to `enough`.
+
+    It counts the steps of the first round, and the whole takes about in proportion.
+    """
+    graph, table = build_graph(portals, cells, shut), _Table(portals, cells)
+    seed(graph, table.seen, Job())
+    return first_round_steps(graph, table.seen, _ESTIMATE_EVERY, enough, NEVER)
 
 
 class _Table:
@@ -115,7 +130,8 @@ def _settle(graph: Graph, table: _Table, growing: Job, bounding: Job) -> None:
     seed(graph, table.seen, growing.part(0, _SEEDING_SHARE))
     most_gain = len(table.seen) ** 2 / max(count_bits(table.seen), 1)
     allowed = _STEPS_ALLOWED * most_gain**2
-    if len(table.seen) <= _FEW_CELLS or first_round_fits(graph, table.seen, allowed, growing.deadline):
+    is_small = len(table.seen) <= _FEW_CELLS
+    if is_small or first_round_steps(graph, table.seen, _SAMPLE_EVERY, allowed, growing.deadline) <= allowed:
         close(graph, table.seen, growing.part(_SEEDING_SHARE, 1))
         table.is_closed = True
     else:

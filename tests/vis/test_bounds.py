@@ -9,7 +9,7 @@ from cell_worlds import World, axial, floor_plan, moved, random_turn, random_wor
 
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.model.tree import Portals
-from q3bsp.vis import growth, solver
+from q3bsp.vis import solver
 from q3bsp.vis.bounds import bound_by_beams, bound_by_components, bound_by_cones
 from q3bsp.vis.deadline import Deadline
 from q3bsp.vis.graph import build_graph
@@ -81,7 +81,7 @@ def test_fine_beams_are_nearly_exact_on_a_floor_plan():
 def test_work_out_of_proportion_gives_way_to_a_bound(world, proven, monkeypatch):
     monkeypatch.setattr(solver, "_FEW_CELLS", 0)
     monkeypatch.setattr(solver, "_STEPS_ALLOWED", 0)
-    monkeypatch.setattr(growth, "_SAMPLE_EVERY", 4)
+    monkeypatch.setattr(solver, "_SAMPLE_EVERY", 4)
     rows, undecided = compute_visibility(world.portals(), len(proven))
     visible = unpacked(rows)
     assert undecided > 0

@@ -177,3 +177,32 @@ def test_repeated_and_collinear_points_change_nothing(seed):
     visible = world.visibility(portals._replace(polygons=Polygons.of(rings)))
     assert_hides_nothing(visible, proven)
     assert visible.sum() <= 1.01 * world.visibility().sum()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_way_portals_hide_no_line_that_either_end_can_look_along(seed):
+    rng = np.random.default_rng(seed)
+    world = random_world(rng, cells=60)
+    world.solid = set(list(world.solid)[::3])
+    portals, shut = world.portals(), rng.random((60, 60)) < 0.55
+    visible = world.visibility(portals, shut=shut[portals.cells, portals.cells[:, ::-1]])
+    proven = world.proven_one_way(shut, *rng.uniform(0.001, 0.999, (2, 6000, 3)) * world.size)
+    assert proven.sum() > 5 * len(proven)
+    assert_hides_nothing(visible, proven)
+    assert (visible == visible.T).all()
+    assert visible.sum() < 0.95 * world.visibility().sum()
+
+
+@pytest.mark.parametrize("length", [3, 5])
+@pytest.mark.parametrize(
+    ("eastwards", "westwards", "sees"),
+    [([0], [], True), ([], [1], True), ([0], [1], False), ([1], [0], False)],
+)
+def test_the_ends_of_a_corridor_are_hidden_only_if_it_is_shut_both_ways(length, eastwards, westwards, sees):
+    world = World([64 * length, 64, 64])
+    for x in range(1, length):
+        world.split(x - 1, axial(0, 64 * x))
+    portals = world.portals()
+    back = portals.cells[:, 1] - (length - 3) // 2
+    shut = np.c_[np.isin(back, westwards), np.isin(back, eastwards)]
+    assert world.visibility(portals, shut=shut)[0, -1] == sees

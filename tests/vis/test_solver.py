@@ -66,7 +66,7 @@ def test_the_result_is_the_same_with_full_buffers(world, monkeypatch):
         build(scratch, graph)
         scratch.tests = scratch.tests[:1]
         found, waiting = scratch.findings.found, scratch.findings.waiting
-        scratch.findings = scratch.findings._replace(found=found[: len(found) // 2], waiting=waiting[:300])
+        scratch.findings = scratch.findings._replace(found=found[: len(found) // 2], waiting=waiting[:550])
 
     monkeypatch.setattr(closure.Scratch, "__init__", cramped)
     assert np.array_equal(world.visibility(), expected)
@@ -91,10 +91,10 @@ def test_an_interrupt_stops_jobs_that_would_never_end():
     def interrupt(done):
         raise KeyboardInterrupt
 
-    before = threading.active_count()
+    before = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt), Workers(2, list) as workers:
         workers.run(job, range(50), interrupt)
-    assert threading.active_count() == before
+    assert set(threading.enumerate()) <= before
 
 
 def test_bad_portals_are_refused(world):
