@@ -15,6 +15,7 @@ from q3bsp.space.contents import LeafBrushes
 from q3bsp.space.locate import FEW_POINTS
 
 _LINES_PER_CALL = 1 << 16
+_AT_EDGE = 1e-3  # A line this near to an edge of a drawn side meets that side, so that no joint lets it by.
 
 
 class Screens(NamedTuple):
@@ -93,17 +94,19 @@ def _find_clear(
 def _is_screened(screens: Screens, leaf: int, eye: Vector, target: Vector) -> bool:
     """Whether the line enters one of the leaf's brushes by a drawn side, or starts in one."""
     for entry in range(screens.first_listed[leaf], screens.first_listed[leaf + 1]):
-        enter, leave, is_drawn = -1.0, 1.0, True
+        enter, leave, drawn_until = -1.0, 1.0, -1.0
         for side in range(screens.side_runs[entry, 0], screens.side_runs[entry, 1]):
             plane = plane_at(screens.planes, side)
             a, b = height(plane, eye), height(plane, target)
             if min(a, b) >= 0 and max(a, b) > 0:  # A line in a side's plane is inside, so no seam lets it by.
                 leave = -2.0
                 break
-            if a >= 0 > b and a / (a - b) > enter:
-                enter, is_drawn = a / (a - b), screens.is_drawn[side]
+            if a >= 0 > b:
+                enter = max(enter, a / (a - b))
+                if screens.is_drawn[side]:
+                    drawn_until = max(drawn_until, (a + _AT_EDGE) / (a - b))
             elif b > 0:
-                leave = min(leave, a / (a - b))
-        if enter <= leave and is_drawn:
+                leave = min(leave, (a - _AT_EDGE) / (a - b))
+        if enter <= min(leave, drawn_until):
             return True
     return False

@@ -173,6 +173,15 @@ def test_lines_of_sight_match_brute_force_and_pass_the_pvs(seed):
     assert [world.line_of_sight(*pair) for pair in zip(p[:20], q[:20], strict=True)] == clear[:20].tolist()
 
 
+@pytest.mark.parametrize("first_is_drawn", [True, False])
+def test_no_line_slips_into_a_detail_brush_along_the_edge_of_a_drawn_side(tmp_path, first_is_drawn):
+    sides = {2 if first_is_drawn else 0: "common/caulk"}
+    brushes = map_room(*ROOM) + map_brush((200, 200, 100), (300, 300, 400), detail=True, sides=sides)
+    world = compiled_map(tmp_path, map_entity("worldspawn", brushes), SPAWN)
+    along = np.random.default_rng(1).uniform((40, 40, -40), (150, 150, 40), (500, 3))
+    assert not world.line_of_sight((200, 200, 256) - along, (200, 200, 256) + 1.7 * along).any()
+
+
 @pytest.mark.parametrize(
     ("screen", "eastwards", "westwards"),
     [
