@@ -21,7 +21,7 @@ from q3bsp.files import write_file
 
 _log = logging.getLogger(__name__)
 _PACKAGE = Path(__file__).parent.parent
-_IMPORT = re.compile(rb"^\s*(?:from|import) q3bsp\.([\w.]+)(?: import (\w+))?", re.MULTILINE)
+_IMPORT = re.compile(rb" q3bsp\.([\w.]+)(?: import (\w+))?")
 
 
 def make_dispatcher(function: Callable[..., Any], *, entry: bool, inlined: bool) -> Any:
