@@ -17,7 +17,7 @@ from q3bsp.model.level import Level
 from q3bsp.model.tree import Portals
 from q3bsp.space.order import list_leaves
 from q3bsp.space.portals import find_portals
-from q3bsp.space.sift import leaf_volumes
+from q3bsp.space.sift import Pieces, leaf_volumes
 from q3bsp.space.volumes import unit_tree, world_box
 
 _log = logging.getLogger(__name__)
@@ -34,13 +34,19 @@ class Cells(NamedTuple):
 
 def cells_of_tree(level: Level) -> Cells:
     """Each empty leaf is a cell."""
+    return _cells_of_leaves(level, _empty_volumes(level))
+
+
+def _empty_volumes(level: Level) -> Pieces:
+    return leaf_volumes(unit_tree(level), world_box(level), wanted=level.leaves["cluster"] >= 0)
+
+
+def _cells_of_leaves(level: Level, volumes: Pieces) -> Cells:
     leaves = _empty_leaves(level)
     cell_of_leaf = np.full(len(level.leaves), -1, np.int32)
     cell_of_leaf[leaves] = np.arange(len(leaves))
-    tree, box = unit_tree(level), world_box(level)
-    portals = find_portals(tree, box, cell_of_leaf >= 0)
-    _, leaf, volumes = leaf_volumes(tree, box, wanted=cell_of_leaf >= 0)
-    boxes = enclosing_boxes(volumes.boxes(), cell_of_leaf[leaf].astype(np.int64), len(leaves))
+    portals = find_portals(unit_tree(level), world_box(level), cell_of_leaf >= 0)
+    boxes = enclosing_boxes(volumes.shapes.boxes(), cell_of_leaf[volumes.leaf].astype(np.int64), len(leaves))
     return Cells(portals._replace(cells=cell_of_leaf[portals.cells]), level.leaves["cluster"][leaves], boxes)
 
 
@@ -52,7 +58,7 @@ def cells_of_portal_file(level: Level, file: PortalFile) -> Cells:
             f"{file.name}: has {file.clusters:,} clusters, and the level has {clusters.max() + 1:,}: "
             "they are not from the same compile"
         )
-    _, leaf, volumes = leaf_volumes(unit_tree(level), world_box(level), wanted=clusters >= 0)
+    _, leaf, volumes = pieces = _empty_volumes(level)
     cluster = clusters[leaf].astype(np.int64)
     boxes = enclosing_boxes(volumes.boxes(), cluster, file.clusters)
     has_volume = np.bincount(cluster, minlength=file.clusters) > 0
@@ -60,9 +66,9 @@ def cells_of_portal_file(level: Level, file: PortalFile) -> Cells:
     order = np.argsort(cluster, kind="stable")
     corners = Polygons(volumes.take(order).faces.points, _first_corners(volumes, cluster, file.clusters))
     portals = _facing_front(file, corners.centres(), has_volume)
-    of_tree = cells_of_tree(level)
-    of_tree = of_tree._replace(portals=without_antiportals(of_tree.portals, antiportal_faces(level)))
-    if not _covers_tree(portals, of_tree):
+    of_tree = _cells_of_leaves(level, pieces)
+    openings = without_antiportals(of_tree.portals, antiportal_faces(level))
+    if not _covers_tree(portals, of_tree._replace(portals=openings)):
         fault = "it lacks openings that the level has; is it from an earlier compile?"
     elif not _are_convex(portals, corners, np.bincount(cluster, minlength=file.clusters) > 1):
         fault = "some clusters are not convex"
