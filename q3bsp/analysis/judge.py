@@ -6,7 +6,8 @@ import numpy as np
 
 from q3bsp.analysis.layout import Layout
 from q3bsp.analysis.walks import buried_share
-from q3bsp.compiler.antiportals import antiportal_faces, fence
+from q3bsp.compiler.antiportals import antiportal_faces
+from q3bsp.compiler.covering import fences
 from q3bsp.compiler.sight import far_plane_of
 from q3bsp.geometry.arrays import F64, Bool
 from q3bsp.geometry.shapes import AXIAL_NORMALS
@@ -45,7 +46,7 @@ class Judge:
         """Whether each line crosses one, or passes too near it to be sure."""
         meets = np.zeros(len(lines), np.bool_)
         for face, plane in enumerate(self._antiportals.planes):
-            sides = fence(self._antiportals.faces.corners(face), plane).planes
+            sides = fences(self._antiportals.take(np.array([face]))).planes
             slab = np.vstack([sides, plane, -plane])
             start, end = (lines @ slab[:, :3].T - slab[:, 3] - 2 * FAULT_CLEARANCE).swapaxes(0, 1)
             crossing = start / np.where(start == end, 1, start - end)
@@ -57,8 +58,7 @@ class Judge:
         """Whether the PVS hides each line's end from its start, beyond rounding and the mapper's wishes."""
         left = np.flatnonzero(self.clears_walls(lines, FAULT_CLEARANCE))
         left = left[~self.is_past_far_plane(lines[left]) & ~self.meets_antiportal(lines[left])]
-        left = left[self.clears_detail(lines[left])]
         for shift in np.vstack([np.zeros(3), FAULT_CLEARANCE * AXIAL_NORMALS]):
             shifted = lines[left] + shift
-            left = left[~self.world.might_see(shifted[:, 0], shifted[:, 1])]
+            left = left[self.clears_detail(shifted) & ~self.world.might_see(shifted[:, 0], shifted[:, 1])]
         return np.isin(np.arange(len(lines)), left)

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q3bsp.compiler.antiportals import FLUSH, fence, without_antiportals
+from q3bsp.compiler.antiportals import without_antiportals
 from q3bsp.compiler.brushes import by_material
+from q3bsp.compiler.covering import FLUSH, WITHIN, fences, lie_on
 from q3bsp.compiler.doors import Door, find_doors, opener_at
 from q3bsp.compiler.engine_limits import MOST_AREAS, MOST_MODELS
 from q3bsp.compiler.leaves import Leaves, parts_areas
 from q3bsp.compiler.scene import Scene
-from q3bsp.geometry.arrays import F64, I64, Bool, owners
+from q3bsp.geometry.arrays import F64, I64, Bool
 from q3bsp.geometry.boxes import grown, overlapping
 from q3bsp.geometry.components import components
 from q3bsp.geometry.shapes import Shapes
@@ -94,16 +95,14 @@ def _gates(scene: Scene, portals: Portals, acting: I64) -> list[_Gate]:
 
 def _gate(brush: int, face: Shapes, portals: Portals) -> _Gate | None:
     """The portals that the face covers, in whole or in part, if there are any."""
-    polygons, plane = portals.polygons, face.planes[0]
-    is_off = np.abs(polygons.points @ plane[:3] - plane[3]) > FLUSH
-    portals = portals.take(np.flatnonzero(np.bincount(owners(polygons.start), is_off, polygons.total) == 0))
-    flush = Shapes.flat(portals.polygons, portals.planes)
-    portal, _, covered = sift(fence(face.faces.points, plane), flush, wanted=np.array([False, True]))
+    polygons, plane = Shapes.flat(portals.polygons, portals.planes), face.planes[0]
+    flush = np.flatnonzero(lie_on(polygons, np.tile(plane, (polygons.total, 1))))
+    portal, _, covered = sift(fences(face), polygons.take(flush), wanted=np.arange(2) == WITHIN)
     areas = covered.faces.areas()
     order = np.argsort(-areas, kind="stable")[: np.count_nonzero(areas > FLUSH**2)]
     if not len(order):
         return None
-    portals = portals.take(portal[order])
+    portals = portals.take(flush[portal[order]])
     sides = np.where((portals.planes[:, :3] @ plane[:3] > 0)[:, None], portals.cells, portals.cells[:, ::-1])
     return _Gate(brush, sides.astype(np.int64), covered.faces.centres()[order])
 

@@ -9,6 +9,7 @@ from q3bsp.compiler.doors import with_openers
 from q3bsp.compiler.engine_limits import warn_of_engine_limits
 from q3bsp.compiler.faces import face_surfaces
 from q3bsp.compiler.fog import with_fog
+from q3bsp.compiler.hollows import NO_HOLLOWS
 from q3bsp.compiler.interior import find_interior
 from q3bsp.compiler.leaves import build_leaves
 from q3bsp.compiler.lumps import pack_level
@@ -41,9 +42,9 @@ def compile_source(
         structure = build_leaves(scene, interior, advance)
     with stage("cuts") as advance:
         if options.vis == "tight":
-            leaves = tight_leaves(scene, hulls, interior, structure, options.deadline, advance)
+            leaves, hollows = tight_leaves(scene, hulls, interior, structure, options.deadline, advance)
         else:
-            leaves = cut_large_leaves(scene, structure)
+            leaves, hollows = cut_large_leaves(scene, structure), NO_HOLLOWS
     if options.vis != "none":
         check_size(int(leaves.empty.sum()), "clusters")
     with stage("surfaces"):
@@ -57,7 +58,7 @@ def compile_source(
         level = pack_level(scene, hulls, leaves, areas.of_leaf, surfaces)
         warn_of_engine_limits(scene, level)
     antiportals = {material.name for material in source.materials if material.antiportal}
-    level, summary = add_pvs(level, options, stage, antiportal_names=antiportals)
+    level, summary = add_pvs(level, options, stage, antiportal_names=antiportals, hollows=hollows)
     if options.vis == "tight":
         level = with_equal_clusters_merged(level)
     return level, replace(summary, open_world=interior.open_world, trail=areas.trail)

@@ -34,7 +34,7 @@ _log = logging.getLogger(__name__)
 
 _RULES = Rules(candidates=6, on_plane=EXACT, thinnest_cell=1e-3)
 _SMALLEST_INTERIOR = 1.0  # In cubic units. Less is a speck that rounding has left between brushes.
-_LARGEST_POCKET = 30 * 30 * 40  # A crouching player.
+LARGEST_POCKET = 30 * 30 * 40  # A crouching player.
 
 # An entity is often flush with a floor or a wall, so it is indoors if any of these points round it is.
 # If none is, the lifted one says whether it is outside, as in other compilers.
@@ -97,15 +97,18 @@ def find_interior(scene: Scene, hulls: Hulls, open_world: bool, advance: Callabl
     return Interior(tree, inside, rooms, open_world)
 
 
-def narrowed(interior: Interior, scene: Scene, hulls: Hulls) -> Interior:
-    """What is left of an interior in a scene with more structural brushes, less small pockets among them."""
+def narrowed(interior: Interior, scene: Scene, hulls: Hulls, pocket: float = LARGEST_POCKET) -> Interior:
+    """What is left of an interior in a scene with more structural brushes.
+
+    A closed space is left out if it holds no entity and its volume is under `pocket`.
+    """
     tree, empty, passable, *_ = _skinned_tree(scene, hulls, lambda done: None)
     inside = np.zeros(len(empty), bool)
     inside[leaves_touched(tree, interior.rooms, wanted=empty)[1]] = True
     walkable = inside | (passable & ~empty)  # A gap behind a curtain is no pocket.
     region = _regions(find_portals(tree, scene.box, walkable, EXACT), walkable)
     _, leaf, rooms = leaf_volumes(tree, scene.box, wanted=inside, tolerance=EXACT)
-    is_kept = np.bincount(region[leaf], rooms.volumes(), len(region)) >= _LARGEST_POCKET
+    is_kept = np.bincount(region[leaf], rooms.volumes(), len(region)) >= pocket
     is_kept[region[_probed_leaves(scene, tree)]] = True
     inside &= is_kept[region]
     return Interior(tree, inside, rooms.take(np.flatnonzero(inside[leaf])), interior.open_world)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,10 +43,29 @@ class Leaves:
         return clusters
 
 
-def build_leaves(scene: Scene, interior: Interior, advance: Callable[[float], None]) -> Leaves:
+class Sides(NamedTuple):
+    """Parts of the sides of a scene's brushes."""
+
+    faces: I64
+    polygons: Polygons
+
+    def take(self, which: I64) -> "Sides":
+        return Sides(self.faces[which], self.polygons.take(which))
+
+    def joined(self, more: "Sides") -> "Sides":
+        return Sides(np.r_[self.faces, more.faces], Polygons.join([self.polygons, more.polygons]))
+
+
+_NO_SIDES = Sides(np.empty(0, np.int64), Polygons.of([]))
+
+
+def build_leaves(
+    scene: Scene, interior: Interior, advance: Callable[[float], None], detail: Sides = _NO_SIDES
+) -> Leaves:
+    """These sides of `detail` brushes split the tree too, and leave both halves empty."""
     volumes = scene.brushes.volumes
-    faces, polygons = _bordering_faces(scene, interior)
-    leaves = _split_and_fill(scene, interior, faces, polygons, advance)
+    sides = bordering_sides(scene, interior).joined(detail)
+    leaves = _split_and_fill(scene, interior, sides, advance)
 
     # A face that borders only a sliver of the interior can be missed, which leaves its brush in the open.
     walls = np.flatnonzero(scene.structural & scene.brushes.occluder)
@@ -56,17 +76,16 @@ def build_leaves(scene: Scene, interior: Interior, advance: Callable[[float], No
         if not len(missed):
             break
         exposed = np.r_[exposed, missed]
-        _, sides = select(volumes.first_face, missed)
-        faces, polygons = np.r_[faces, sides], Polygons.join([polygons, volumes.faces.take(sides)])
-        leaves = _split_and_fill(scene, interior, faces, polygons, advance)
+        _, faces = select(volumes.first_face, missed)
+        sides = sides.joined(Sides(faces, volumes.faces.take(faces)))
+        leaves = _split_and_fill(scene, interior, sides, advance)
     return leaves
 
 
 def _split_and_fill(
-    scene: Scene, interior: Interior, faces: I64, polygons: Polygons, advance: Callable[[float], None]
+    scene: Scene, interior: Interior, sides: Sides, advance: Callable[[float], None]
 ) -> Leaves:
-    """`polygons` are parts of these `faces` of the scene's brushes."""
-    brushes = scene.brushes
+    brushes, (faces, polygons) = scene.brushes, sides
     splitters = Shapes.flat(polygons, storable(brushes.volumes.planes[faces], polygons.centres()))
     importance = np.array([_importance(material) for material in scene.source.materials])
     tree, node_face, leaf_brush = partition(
@@ -76,10 +95,11 @@ def _split_and_fill(
     empty = np.zeros(len(leaf_brush), bool)
     empty[leaves_touched(tree, interior.rooms)[1]] = True
 
-    is_occluder = brushes.occluder[brushes.volumes.shape_of_face()[faces]]
-    parts_contents = np.r_[np.ones(WORLD_PLANES, bool), ~is_occluder[node_face[WORLD_PLANES:]]]
-    # A node can take an occluder's plane and use up a flush areaportal or antiportal with it.
+    brush = brushes.volumes.shape_of_face()[faces]
+    parts_contents = np.r_[np.ones(WORLD_PLANES, bool), ~brushes.occluder[brush[node_face[WORLD_PLANES:]]]]
+    # A node can take an occluder's plane and use up a flush areaportal, antiportal or detail side with it.
     is_barrier = by_material(scene.source.materials, parts_areas)[brushes.material[faces]]
+    is_barrier |= brushes.detail[brush]
     for plane in np.unique(splitters.planes[is_barrier], axis=0):
         parts_contents |= np.isclose(tree.planes, plane, rtol=0, atol=ON_PLANE).all(1)
     return _without_idle_nodes(tree, empty, parts_contents)
@@ -96,7 +116,7 @@ def _importance(material: Material) -> float:
     return 0.0 if parts_areas(material) else 1.0
 
 
-def _bordering_faces(scene: Scene, interior: Interior) -> tuple[I64, Polygons]:
+def bordering_sides(scene: Scene, interior: Interior) -> Sides:
     """The structural faces that border the interior, and the part of each that does."""
     brushes = scene.brushes
     skipped = by_material(scene.source.materials, lambda material: material.surface_flags & SurfaceBit.SKIP)
@@ -107,7 +127,7 @@ def _bordering_faces(scene: Scene, interior: Interior) -> tuple[I64, Polygons]:
     lift = CLEAR_OF_SKIN * faces.planes[:, :3]
     lifted = faces.moved(lift)
     seen, parts = outlines(lifted, sift(interior.tree, lifted, wanted=interior.inside))
-    return source[seen], Shapes.flat(parts, lifted.planes[seen]).moved(-lift[seen]).faces
+    return Sides(source[seen], Shapes.flat(parts, lifted.planes[seen]).moved(-lift[seen]).faces)
 
 
 def _without_idle_nodes(tree: Tree, empty: Bool, parts_contents: Bool) -> Leaves:

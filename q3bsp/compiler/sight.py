@@ -10,6 +10,7 @@ import numpy as np
 
 from q3bsp.compiler.antiportals import antiportal_faces, without_antiportals
 from q3bsp.compiler.cells import Cells, cells_of_portal_file, cells_of_tree
+from q3bsp.compiler.hollows import NO_HOLLOWS, Hollows
 from q3bsp.compiler.options import VisOptions
 from q3bsp.errors import InputError
 from q3bsp.formats.prt import PortalFile
@@ -43,6 +44,7 @@ def add_pvs(
     stage: Stages,
     portal_file: PortalFile | None = None,
     antiportal_names: Collection[str] = (),
+    hollows: Hollows = NO_HOLLOWS,
 ) -> tuple[Level, CompileSummary]:
     """The level with a new PVS, or with none. The portals come from its tree, unless there is a file."""
     with stage("portals"):
@@ -51,12 +53,12 @@ def add_pvs(
     pvs, undecided = None, 0.0
     if options.vis != "none":
         with stage("vis") as advance:
-            pvs, undecided = _compute_pvs(level, cells._replace(portals=portals), options, advance)
+            pvs, undecided = _compute_pvs(level, cells._replace(portals=portals), hollows, options, advance)
     return replace(level, pvs=pvs), CompileSummary(stage.seconds, len(portals.cells), undecided)
 
 
 def _compute_pvs(
-    level: Level, cells: Cells, options: VisOptions, advance: Callable[[float], None]
+    level: Level, cells: Cells, hollows: Hollows, options: VisOptions, advance: Callable[[float], None]
 ) -> tuple[Pvs, float]:
     from q3bsp.vis.deadline import Deadline
     from q3bsp.vis.solver import compute_visibility  # Loads numba.
@@ -67,9 +69,11 @@ def _compute_pvs(
     far_plane = far_plane_of(level)
     folds = far_plane < math.inf or not np.array_equal(cells.cluster, np.arange(clusters))
     reserve = _SECONDS_FOR_PROCESS + _SECONDS_TO_WRITE * clusters**2 + folds * _SECONDS_TO_FOLD * count**2
+    portals, shut = hollows.one_way(cells.portals)
     rows, undecided = compute_visibility(
-        cells.portals,
+        portals,
         count,
+        shut=shut,
         thorough=options.vis != "fast",
         deadline=Deadline(options.deadline - reserve),
         threads=options.threads,

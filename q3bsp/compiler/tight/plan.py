@@ -5,16 +5,20 @@ from collections.abc import Callable
 
 from q3bsp.compiler.bevels import Hulls
 from q3bsp.compiler.cuts import cut_large_leaves
+from q3bsp.compiler.hollows import NO_HOLLOWS, Hollows
 from q3bsp.compiler.interior import Interior
 from q3bsp.compiler.leaves import Leaves
 from q3bsp.compiler.scene import WORLD, Scene
 from q3bsp.compiler.sight import FAR_PLANE_KEYS
-from q3bsp.compiler.tight.occluders import with_detail_occluders
+from q3bsp.compiler.tight.occluders import Occluded, with_detail_occluders
 from q3bsp.compiler.tight.refine import refine_leaves
+from q3bsp.space.portals import find_portals
 
 MOST_LEAVES = 4096
 _SECONDS_FOR_MOST = 120.0  # Given less, there are fewer leaves, so that vis can finish.
-_VIS_EXPONENT = 2.5  # Of its time against the number of leaves.
+_MOST_STEPS = 72e6  # As `estimate_steps` counts them: about 85 s on one thread.
+_COST_OF_ONE_WAY = 1.6  # How much longer vis takes for as many steps, if there are hollows.
+_VIS_EXPONENT, _WORST_EXPONENT = 2.5, 3.0  # Of its time against the number of leaves.
 _SHARE_OF_TIME = 0.3
 
 
@@ -25,16 +29,35 @@ def tight_leaves(
     leaves: Leaves,
     deadline: float,
     advance: Callable[[float], None],
-) -> Leaves:
+) -> tuple[Leaves, Hollows]:
     """`leaves` are those of the map's own structure. `deadline` is the whole compile's."""
     left = max(deadline - time.monotonic(), 0)
-    most_leaves = int(MOST_LEAVES * min(left / _SECONDS_FOR_MOST, 1) ** (1 / _VIS_EXPONENT))
+    share_of_most = min(left / _SECONDS_FOR_MOST, 1)
+    most_leaves = int(MOST_LEAVES * share_of_most ** (1 / _VIS_EXPONENT))
     if (usual := cut_large_leaves(scene, leaves)).empty.sum() >= most_leaves:
-        return usual
+        return usual, NO_HOLLOWS
     own_deadline = time.monotonic() + _SHARE_OF_TIME * left
-    leaves = with_detail_occluders(scene, hulls, interior, leaves, most_leaves, own_deadline)
+    occluded = with_detail_occluders(scene, hulls, interior, leaves, most_leaves, own_deadline)
+    air, most_air = occluded.air, most_leaves - len(occluded.hollow)
     if any(scene.entities[WORLD].get(key) for key in FAR_PLANE_KEYS):
         # A far plane culls only small leaves, and sight lines give no reason to cut open ground.
-        smaller = cut_large_leaves(scene, leaves)
-        leaves = smaller if smaller.empty.sum() <= most_leaves else leaves
-    return refine_leaves(scene, leaves, most_leaves, own_deadline, advance)
+        smaller = cut_large_leaves(scene, air)
+        air = smaller if smaller.empty.sum() <= most_air else air
+
+    def affordable(air: Leaves) -> int:
+        return _affordable(scene, occluded._replace(air=air), share_of_most * _MOST_STEPS)
+
+    air = refine_leaves(scene, air, most_air, affordable, own_deadline, advance)
+    return occluded._replace(air=air).opened()
+
+
+def _affordable(scene: Scene, occluded: Occluded, most_steps: float) -> int:
+    """How many leaves of air there may be, going by what vis would take for these."""
+    from q3bsp.vis.solver import estimate_steps  # Loads numba.
+
+    leaves, hollows = occluded.opened()
+    portals = find_portals(leaves.tree, scene.box, leaves.empty)
+    portals, shut = hollows.one_way(portals._replace(cells=leaves.clusters[portals.cells]))
+    most_steps /= _COST_OF_ONE_WAY if shut.any() else 1
+    spare = most_steps / max(estimate_steps(portals, occluded.cells, shut, enough=most_steps), 1)
+    return int(occluded.cells * spare ** (1 / _WORST_EXPONENT)) - len(occluded.hollow)

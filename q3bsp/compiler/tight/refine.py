@@ -19,22 +19,38 @@ from q3bsp.space.sift import leaf_volumes
 
 _LINES_PER_LEAF, _MOST_LINES = 100, 250_000  # In a round.
 _GROWTH, _FEWEST_CUTS = 0.2, 32  # A round cuts this share of the leaves.
+_LEAST_GROWTH = 0.04  # Less is not worth a round.
+_ALWAYS_AFFORDABLE = 1024
 _MOST_ROUNDS = 40
 
 
 def refine_leaves(
-    scene: Scene, leaves: Leaves, most_leaves: int, deadline: float, advance: Callable[[float], None]
+    scene: Scene,
+    leaves: Leaves,
+    most_leaves: int,
+    affordable: Callable[[Leaves], int],
+    deadline: float,
+    advance: Callable[[float], None],
 ) -> Leaves:
-    """Stops at `most_leaves` empty ones, when no cut gains anything, or at `deadline` by `time.monotonic`."""
+    """Stops at `most_leaves` empty ones, when no cut gains anything, or at `deadline` by `time.monotonic`.
+
+    It also stops at what vis can afford. `affordable` judges that from the leaves so far, and is slow.
+    """
     rng = np.random.default_rng(0)
     demand = sample_demand(scene, leaves, rng)
     if not len(demand.eyes):  # With no floor, there is no telling where players will be.
         return cut_large_leaves(scene, leaves)
+    allowed = _ALWAYS_AFFORDABLE
     for _ in range(_MOST_ROUNDS):
         count = int(leaves.empty.sum())
         cuts = min(max(int(_GROWTH * count), _FEWEST_CUTS), most_leaves - count)
         if cuts <= 0 or time.monotonic() > deadline:
             break
+        if count + cuts > allowed:
+            allowed = affordable(leaves)
+            if allowed < count + min(cuts, _LEAST_GROWTH * count):
+                break
+            cuts = min(cuts, allowed - count)
         advance(count / most_leaves)
         leaf, planes = _best_cuts(scene, leaves, demand, rng)
         if not len(leaf):

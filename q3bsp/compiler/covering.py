@@ -1,0 +1,67 @@
+"""What is left of portals when faces lie flush on them."""
+
+import numpy as np
+
+from q3bsp.geometry.arrays import F64, I64, Bool, owners
+from q3bsp.geometry.boxes import grown, overlapping
+from q3bsp.geometry.shapes import Shapes
+from q3bsp.model.tree import Portals, Tree
+from q3bsp.space.sift import sift
+
+FLUSH = 0.1  # A portal this near to a face's plane lies on it.
+_TURNED_AWAY = -0.5  # A cosine. A face still covers a sliver that stands square to it.
+BESIDE, WITHIN = 0, 1  # The leaves of a fence.
+
+
+def uncovered(portals: Portals, faces: Shapes, margin: float, to_eye: F64 | None = None) -> Portals:
+    """The parts of `portals` that none of these flat `faces` covers, if each reaches `margin` further.
+
+    If each portal is seen from one side, `to_eye` has those normals. A face does not cover with its back.
+    """
+    if not faces.total:
+        return portals
+    pieces = Shapes.flat(portals.polygons, portals.planes)
+    near_portal, near_face = overlapping(pieces.boxes(), grown(faces.boxes(), FLUSH))
+    covers = lie_on(pieces.take(near_portal), faces.planes[near_face])
+    if to_eye is not None:
+        covers &= (to_eye[near_portal] * faces.planes[near_face, :3]).sum(1) > _TURNED_AWAY
+    near_portal, near_face = near_portal[covers], near_face[covers]
+    first_near = np.searchsorted(near_portal, np.arange(pieces.total + 1))
+
+    fence = fences(faces, margin)
+    source, sources, left = np.arange(pieces.total), [], []
+    for turn in range(np.diff(first_near).max(initial=0) + 1):  # Each piece meets its portal's faces in turn.
+        is_due = first_near[source] + turn < first_near[source + 1]
+        sources.append(source[~is_due])
+        left.append(pieces.take(np.flatnonzero(~is_due)))
+        source, pieces = source[is_due], pieces.take(np.flatnonzero(is_due))
+        whole, pieces = _beside(pieces, fence, faces.faces.start[near_face[first_near[source] + turn]])
+        source = source[whole]
+    source = np.concatenate(sources)
+    return Portals(Shapes.join(left).faces, portals.planes[source], portals.cells[source])
+
+
+def _beside(polygons: Shapes, fence: Tree, start: I64) -> tuple[I64, Shapes]:
+    """The parts of each polygon outside the fence at its `start`, and which polygon each is from."""
+    source, leaf, parts = sift(fence, polygons, below=start)
+    is_cut = np.isin(np.arange(polygons.total), source[leaf == WITHIN])
+    whole, part = np.flatnonzero(~is_cut), np.flatnonzero(is_cut[source] & (leaf == BESIDE))
+    return np.r_[whole, source[part]], Shapes.join([polygons.take(whole), parts.take(part)])
+
+
+def lie_on(polygons: Shapes, planes: F64) -> Bool:
+    """Whether each polygon is flush with its own of the (n, 4) `planes`."""
+    owner = owners(polygons.faces.start)
+    heights = (polygons.faces.points * planes[owner, :3]).sum(1) - planes[owner, 3]
+    is_flush: Bool = np.bincount(owner, np.abs(heights) > FLUSH, polygons.total) == 0
+    return is_flush
+
+
+def fences(faces: Shapes, margin: float = 0.0) -> Tree:
+    """For each face, a chain of upright planes on its edges. It starts at the node of its first corner."""
+    corners, following = faces.faces.points, faces.faces.following()
+    outward = np.cross(faces.planes[owners(faces.faces.start), :3], corners[following] - corners)
+    outward /= np.linalg.norm(outward, axis=1, keepdims=True)
+    onward = np.where(following > np.arange(len(corners)), following, ~WITHIN)
+    children = np.c_[np.full(len(corners), ~BESIDE), onward].astype(np.int32)
+    return Tree(np.c_[outward, (outward * corners).sum(1) + margin], children)
