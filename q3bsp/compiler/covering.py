@@ -10,6 +10,7 @@ from q3bsp.space.sift import sift
 
 FLUSH = 0.1  # A portal this near to a face's plane lies on it.
 _TURNED_AWAY = -0.5  # A cosine. A face still covers a sliver that stands square to it.
+_CROWD, _MOST_HALVINGS = 128, 10  # A portal under more faces is halved, as the work grows with their square.
 BESIDE, WITHIN = 0, 1  # The leaves of a fence.
 
 
@@ -20,12 +21,18 @@ def uncovered(portals: Portals, faces: Shapes, margin: float, to_eye: F64 | None
     """
     if not faces.total:
         return portals
-    pieces = Shapes.flat(portals.polygons, portals.planes)
-    near_portal, near_face = overlapping(pieces.boxes(), grown(faces.boxes(), FLUSH))
-    covers = lie_on(pieces.take(near_portal), faces.planes[near_face])
-    if to_eye is not None:
-        covers &= (to_eye[near_portal] * faces.planes[near_face, :3]).sum(1) > _TURNED_AWAY
-    near_portal, near_face = near_portal[covers], near_face[covers]
+    whole, pieces = np.arange(len(portals.cells)), Shapes.flat(portals.polygons, portals.planes)
+    for halvings_left in range(_MOST_HALVINGS, -1, -1):
+        near_portal, near_face = overlapping(pieces.boxes(), grown(faces.boxes(), FLUSH))
+        covers = lie_on(pieces.take(near_portal), faces.planes[near_face])
+        if to_eye is not None:
+            covers &= (to_eye[whole[near_portal]] * faces.planes[near_face, :3]).sum(1) > _TURNED_AWAY
+        near_portal, near_face = near_portal[covers], near_face[covers]
+        is_crowded = np.bincount(near_portal, minlength=pieces.total) > _CROWD
+        if not (halvings_left and is_crowded.any()):
+            break
+        source, pieces = _halved(pieces, is_crowded)
+        whole = whole[source]
     first_near = np.searchsorted(near_portal, np.arange(pieces.total + 1))
 
     fence = fences(faces, margin)
@@ -35,10 +42,20 @@ def uncovered(portals: Portals, faces: Shapes, margin: float, to_eye: F64 | None
         sources.append(source[~is_due])
         left.append(pieces.take(np.flatnonzero(~is_due)))
         source, pieces = source[is_due], pieces.take(np.flatnonzero(is_due))
-        whole, pieces = _beside(pieces, fence, faces.faces.start[near_face[first_near[source] + turn]])
-        source = source[whole]
-    source = np.concatenate(sources)
+        parent, pieces = _beside(pieces, fence, faces.faces.start[near_face[first_near[source] + turn]])
+        source = source[parent]
+    source = whole[np.concatenate(sources)]
     return Portals(Shapes.join(left).faces, portals.planes[source], portals.cells[source])
+
+
+def _halved(polygons: Shapes, which: Bool) -> tuple[I64, Shapes]:
+    """Those marked are cut across their longest extent. Also gives which polygon each part is from."""
+    boxes = polygons.boxes()
+    normals = np.eye(3)[np.ptp(boxes, axis=1).argmax(1)]
+    planes = np.c_[normals, (normals * boxes.mean(1)).sum(1)]
+    each = Tree(planes, np.full((polygons.total, 2), ~0, np.int32))
+    source, _, parts = sift(each, polygons, below=np.where(which, np.arange(polygons.total), ~0))
+    return source, parts
 
 
 def _beside(polygons: Shapes, fence: Tree, start: I64) -> tuple[I64, Shapes]:

@@ -5,6 +5,7 @@ import pytest
 from brush_worlds import compiled_map, map_brush, map_entity, map_room
 
 from q3bsp import redo_vis
+from q3bsp.compiler import covering
 from q3bsp.compiler.covering import uncovered
 from q3bsp.compiler.tight import plan, refine
 from q3bsp.geometry.polygons import Polygons
@@ -75,6 +76,30 @@ def test_the_inside_of_a_caulked_tower_is_kept_and_sees_out(tmp_path):
     assert world.might_see(inside, [WEST, EAST]).all()
 
 
+@pytest.mark.parametrize("front", ["t/grate", "t/sky"])
+def test_a_side_that_does_not_hide_is_seen_through_beside_those_that_do(tmp_path, front):
+    (tmp_path / "scripts").mkdir()
+    (tmp_path / "scripts/t.shader").write_text(
+        "textures/t/grate { { map a.tga\nalphaFunc GE128 } }\ntextures/t/sky { surfaceparm sky\n}"
+    )
+    walls = wall(200, {0: CAULK}) + wall(400, {0: front, 1: CAULK}) + wall(600, {0: CAULK})
+    text = map_entity("worldspawn", HALL + walls + wall(800, {0: CAULK}))
+    entities = AMMO + BETWEEN + map_entity("ammo", origin="300 64 50")
+    assert compiled_map(tmp_path, text, entities, vis="tight", assets=tmp_path).might_see(WEST, EAST)
+
+
+def test_hollows_that_do_not_fit_leave_the_solid_occluders_in_place(tmp_path):
+    rng = np.random.default_rng(0)
+    lows = rng.uniform((400, 0, 0), (500, 30, 30), (40, 3)) + np.tile(np.eye(3), (14, 1))[:40] * rng.uniform(
+        0, 200, (40, 1)
+    )
+    planks = [
+        map_brush(low, low + np.where(np.arange(3) == i % 3, 2, 400), detail=True, sides={i % 3 * 2: CAULK})
+        for i, low in enumerate(lows)
+    ]
+    assert not hall_with(tmp_path, wall(200, {}), *planks).might_see(WEST, (300, 64, 50))
+
+
 def caulked_jumble(seed):
     """Slabs on a grid, which touch and overlap, and of whose sides a third are caulk."""
     rng = np.random.default_rng(seed)
@@ -122,11 +147,13 @@ def test_a_map_gets_no_more_leaves_than_vis_can_afford(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_what_is_left_of_a_portal_is_what_no_face_covers(seed):
+@pytest.mark.parametrize("crowd", [1, 128])
+def test_what_is_left_of_a_portal_is_what_no_face_covers(seed, crowd, monkeypatch):
+    monkeypatch.setattr(covering, "_CROWD", crowd)
     rng = np.random.default_rng(seed)
     low = rng.integers(-4, 16, (12, 2))
     boxes = np.r_[[[(0, 0), (16, 16)]], np.stack([low, low + rng.integers(1, 8, (12, 2))], 1)]
-    heights = np.r_[0, rng.choice([0, 0.05, 1], 12)]
+    heights = np.r_[0, rng.choice([0, 0.05, 0.15], 12)]
     polygons = Polygons.of(
         [(x, y, z), (x, v, z), (u, v, z), (u, y, z)]
         for ((x, y), (u, v)), z in zip(boxes, heights, strict=True)
@@ -134,8 +161,17 @@ def test_what_is_left_of_a_portal_is_what_no_face_covers(seed):
     shapes = Shapes.flat(polygons, np.c_[np.tile((0.0, 0, 1), (13, 1)), heights])
     portal = Portals(polygons, shapes.planes, np.tile(np.int32([1, 0]), (13, 1))).take(np.array([0]))
     is_left = np.ones((16, 16), bool)
-    for (x, y), (u, v) in np.maximum(boxes[1:][heights[1:] < 1], 0):
+    for (x, y), (u, v) in np.maximum(boxes[1:][heights[1:] < 0.1], 0):
         is_left[x:u, y:v] = False
     left = uncovered(portal, shapes.take(np.arange(1, 13)), margin=0)
     assert left.polygons.areas().sum() == pytest.approx(is_left.sum())
     assert is_left[tuple(left.polygons.centres()[:, :2].astype(int).T)].all()
+
+
+@pytest.mark.parametrize(("rise", "is_covered"), [(0.05, True), (0.15, False)])
+def test_a_face_that_slopes_away_from_a_portal_does_not_cover_it(rise, is_covered):
+    portal = Polygons.of([[(0, 0, 0), (0, 16, 0), (16, 16, 0), (16, 0, 0)]])
+    face = Polygons.of([[(0, 0, 0), (0, 16, 0), (16, 16, rise), (16, 0, rise)]])
+    plane = np.array([[-rise, 0, 16, 0]]) / np.hypot(rise, 16)
+    portals = Portals(portal, np.array([[0.0, 0, 1, 0]]), np.int32([[1, 0]]))
+    assert len(uncovered(portals, Shapes.flat(face, plane), margin=0.06).cells) == (not is_covered)

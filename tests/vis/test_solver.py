@@ -103,3 +103,17 @@ def test_bad_portals_are_refused(world):
         compute_visibility(portals, 3)
     with pytest.raises(InputError, match="finite"):
         world.visibility(portals._replace(planes=portals.planes * np.nan))
+
+
+@pytest.mark.parametrize("seed", [10, 45])
+def test_rounds_find_all_that_rays_do_among_one_way_portals(seed, monkeypatch):
+    """In these worlds, a test that ran from both ends waits for a cell that only its first run was denied."""
+    rng = np.random.default_rng(seed)
+    cells = int(rng.choice([15, 40, 90]))
+    world = random_world(rng, cells=cells)
+    world.solid = set(list(world.solid)[:: int(rng.integers(1, 4))])
+    portals, shut = world.portals(), rng.random((cells, cells)) < rng.choice([0.1, 0.3, 0.6])
+    shut = shut[portals.cells, portals.cells[:, ::-1]]
+    with_rays = world.visibility(portals, shut=shut)
+    monkeypatch.setattr("q3bsp.vis.growth.shoot_rays", lambda *arguments: None)
+    assert world.visibility(portals, shut=shut)[with_rays].all()

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from q3bsp.compiler.hollows import Hollows
 from q3bsp.compiler.interior import LARGEST_POCKET, Interior, may_be_buried, narrowed
 from q3bsp.compiler.leaves import Leaves, bordering_sides, build_leaves
 from q3bsp.compiler.scene import WORLD, Scene
-from q3bsp.geometry.arrays import I64, Bool, owners, select
+from q3bsp.geometry.arrays import F64, I64, Bool, owners, select
 from q3bsp.geometry.boxes import overlapping, point_boxes
 from q3bsp.geometry.shapes import Shapes
 from q3bsp.geometry.tolerances import CLEAR_OF_SKIN, SKIN
@@ -25,6 +26,7 @@ from q3bsp.space.sift import leaves_touched
 _SIZES = 64.0, 96.0, 144.0, 216.0, 324.0, 486.0  # The least that a brush may have, tried in turn.
 _SHARE_OF_LEAVES = 0.4  # Of those still to spare. Cuts make better use of the rest.
 _SHARE_HOLLOW = 0.1  # Of the area of all walls. One-way portals slow vis down, so fewer are not worth it.
+_PLANES_PER_LEAF = 2  # Brushes with more would not fit, and building a tree to learn that takes long.
 _MOST_ROUNDS = 16
 
 
@@ -59,18 +61,37 @@ def with_detail_occluders(
     opaque = _opaque_detail(scene)
     closed = _closed(scene, hulls, interior, opaque, deadline)
     hollow = opaque & ~closed & scene.brushes.any_face(_is_drawn(scene))
-    hollow &= _share_of_walls(scene, leaves, hollow) >= _SHARE_HOLLOW
-    extents = np.sort(np.ptp(scene.brushes.volumes.boxes(), axis=1), axis=1)
-    size = np.sqrt(extents[:, 1] * extents[:, 2])
-    # A hollow brush that is left out bares its neighbours' undrawn sides, so smaller ones are taken.
-    for least_hollow, least_closed in pairwise((0.0, *_SIZES)):
-        chosen = closed & (size >= least_closed), hollow & (size >= least_hollow)
-        if not np.any(chosen) or time.monotonic() > deadline:
+    tried = set()
+    for chosen in _choices(scene, leaves, closed, hollow):
+        either = chosen[0] | chosen[1]
+        if not either.any() or time.monotonic() > deadline:
             break
+        if either.tobytes() in tried or _drawn_planes(scene, either) > _PLANES_PER_LEAF * allowed:
+            continue
+        tried.add(either.tobytes())
         finer = _occluded(scene, hulls, interior, *chosen)
         if finer.air.empty.any() and finer.cells <= allowed:
             return finer
     return Occluded.of(leaves)
+
+
+def _choices(scene: Scene, leaves: Leaves, closed: Bool, hollow: Bool) -> Iterator[tuple[Bool, Bool]]:
+    """Ever fewer of the closed and the hollow brushes, and then ever fewer of the closed ones alone."""
+    extents = np.sort(np.ptp(scene.brushes.volumes.boxes(), axis=1), axis=1)
+    size = np.sqrt(extents[:, 1] * extents[:, 2])
+    share = _shares_of_walls(scene, leaves)
+    # A hollow brush that is left out bares its neighbours' undrawn sides, so smaller ones are taken.
+    for least_hollow, least_closed in pairwise((0.0, *_SIZES)):
+        large = hollow & (size >= least_hollow)
+        if share[large].sum() >= _SHARE_HOLLOW:
+            yield closed & (size >= least_closed), large
+    for least in _SIZES:
+        yield closed & (size >= least), np.zeros_like(hollow)
+
+
+def _drawn_planes(scene: Scene, which: Bool) -> int:
+    volumes = scene.brushes.volumes
+    return len(np.unique(volumes.planes[which[volumes.shape_of_face()] & _is_drawn(scene)].round(3), axis=0))
 
 
 def _occluded(scene: Scene, hulls: Hulls, interior: Interior, closed: Bool, hollow: Bool) -> Occluded:
@@ -122,11 +143,12 @@ def _closed(scene: Scene, hulls: Hulls, interior: Interior, opaque: Bool, deadli
     return closed & ~brushes.any_face(~is_drawn)  # With no time to tell which are covered.
 
 
-def _share_of_walls(scene: Scene, leaves: Leaves, which: Bool) -> float:
-    """How much of the area of all opaque sides that can be seen these brushes have."""
+def _shares_of_walls(scene: Scene, leaves: Leaves) -> F64:
+    """How much of the area of all opaque sides that can be seen each brush has."""
     shapes, face, _ = visible_polygons(scene, leaves)
     area = shapes.faces.areas() * by_material(scene.source.materials, _hides)[scene.brushes.material[face]]
-    return float(area[which[scene.brushes.volumes.shape_of_face()[face]]].sum() / max(area.sum(), 1))
+    share: F64 = area / max(area.sum(), 1)
+    return np.bincount(scene.brushes.volumes.shape_of_face()[face], share, len(scene.brushes)).astype(float)
 
 
 def _is_drawn(scene: Scene) -> Bool:

@@ -39,8 +39,8 @@ def tight_leaves(
     own_deadline = time.monotonic() + _SHARE_OF_TIME * left
     occluded = with_detail_occluders(scene, hulls, interior, leaves, most_leaves, own_deadline)
     air, most_air = occluded.air, most_leaves - len(occluded.hollow)
-    if any(scene.entities[WORLD].get(key) for key in FAR_PLANE_KEYS):
-        # A far plane culls only small leaves, and sight lines give no reason to cut open ground.
+    # A far plane culls only small leaves, and sight lines give no reason to cut open ground.
+    if any(scene.entities[WORLD].get(key) for key in FAR_PLANE_KEYS) or time.monotonic() > own_deadline:
         smaller = cut_large_leaves(scene, air)
         air = smaller if smaller.empty.sum() <= most_air else air
 
