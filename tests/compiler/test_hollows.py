@@ -58,6 +58,15 @@ def test_a_crack_between_drawn_sides_is_closed_as_it_is_between_walls(tmp_path, 
     assert hall_with(tmp_path, *halves).might_see(WEST, EAST) != blocks
 
 
+def test_a_lip_of_caulk_between_walls_that_are_nearly_in_line_is_closed(tmp_path):
+    halves = [
+        map_brush((x + lip, low, 0), (x + 32, high, 256), detail=True, sides=dict.fromkeys((1, 2, 3), CAULK))
+        for x, lip, low, high in ((400, 0, 0, 256), (400, 0.05, 256, 512))
+    ]
+    world = hall_with(tmp_path, *halves, wall(600, {0: CAULK}))
+    assert not world.might_see((64, 500, 50), EAST)
+
+
 def test_a_wafer_is_seen_through_from_its_caulked_side(tmp_path):
     wafers = [map_brush((x, 0, 0), (x + 0.09, 512, 256), detail=True, sides={0: CAULK}) for x in (400, 600)]
     world = hall_with(tmp_path, *wafers, wall(800, {0: CAULK}), entities=AMMO + BETWEEN)

@@ -40,7 +40,8 @@ def tight_leaves(
     occluded = with_detail_occluders(scene, hulls, interior, leaves, most_leaves, own_deadline)
     air, most_air = occluded.air, most_leaves - len(occluded.hollow)
     # A far plane culls only small leaves, and sight lines give no reason to cut open ground.
-    if any(scene.entities[WORLD].get(key) for key in FAR_PLANE_KEYS) or time.monotonic() > own_deadline:
+    has_far_plane = any(scene.entities[WORLD].get(key) for key in FAR_PLANE_KEYS)
+    if has_far_plane or time.monotonic() > own_deadline:  # With no time for better cuts, these must do.
         smaller = cut_large_leaves(scene, air)
         air = smaller if smaller.empty.sum() <= most_air else air
 
