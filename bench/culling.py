@@ -5,6 +5,7 @@ import numpy as np
 from q3bsp import World
 from q3bsp.geometry.arrays import F64, ranges
 from q3bsp.model.level import SurfaceKind
+from q3bsp.model.materials import SurfaceBit
 
 _EYES, _EYE_HEIGHT, _WALKABLE = 1000, 50, 0.7
 
@@ -20,6 +21,7 @@ def _above_floors(world: World) -> F64:
     level, rng = world.level, np.random.default_rng(1)
     floors = level.surfaces[: level.models["surface_count"][0]]
     floors = floors[(floors["kind"] == SurfaceKind.PLANAR) & (floors["normal"][:, 2] > _WALKABLE)]
+    floors = floors[level.shaders["surface_flags"][floors["shader"]] & int(SurfaceBit.SKY) == 0]
     indexes = level.indexes[ranges(floors["first_index"], floors["index_count"])]
     corners = level.vertices["position"][indexes + np.repeat(floors["first_vertex"], floors["index_count"])]
     triangles = corners.reshape(-1, 3, 3).astype(np.float64)
