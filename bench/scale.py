@@ -13,7 +13,7 @@ from bench.generators import GENERATORS
 from bench.tables import Target, print_table
 from bench.timing import Q3BSP, run
 
-_SIZES = {"maze": (22, 44, 88, 172), "city": (6, 11, 16, 23), "open": (128, 256, 512, 1024, 2048)}
+_SIZES = {"maze": (22, 44, 88, 172), "city": (6, 11, 23, 46), "open": (128, 256, 512, 1024, 2048)}
 _BUDGETS = 5, 15
 _Report = dict[str, Any]
 
