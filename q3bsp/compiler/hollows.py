@@ -28,6 +28,8 @@ class Hollows(NamedTuple):
         is_inside = np.isin(portals.cells, self.clusters)
         shut = ~is_inside & is_inside[:, ::-1]
         rim = np.flatnonzero(shut.any(1))
+        if not len(rim):
+            return portals, shut
         outwards = portals.planes[rim, :3] * np.where(shut[rim, FRONT], 1, -1)[:, None]
         ways_in = uncovered(portals.take(rim), self.drawn, SKIN, outwards)
         joined = Portals(

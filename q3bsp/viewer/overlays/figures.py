@@ -69,8 +69,9 @@ class Figures:
                 block = np.arange(first, min(first + step, count))
                 rows = np.unpackbits(pvs.packed_rows(block), axis=1, count=count, bitorder="little")
                 seen = np.flatnonzero(rows.any(axis=0))  # In a large level, a small part of it.
-                surfaces = np.unique(touches[seen].indices)
-                sightings = touches[seen][:, surfaces].T @ rows[:, seen].T.astype(np.float32, order="C")
+                in_sight = touches[seen]
+                surfaces = np.unique(in_sight.indices)
+                sightings = in_sight[:, surfaces].T @ rows[:, seen].T.astype(np.float32, order="C")
                 by_cluster[block] = triangles[surfaces] @ (sightings > 0)
         return by_cluster[self.clusters]
 
