@@ -1,15 +1,18 @@
-"""Deadlines, and a thread pool that a deadline or Ctrl-C can stop. Its results come in task order."""
+"""Deadlines, a thread pool that a deadline or Ctrl-C can stop, and a thread that works ahead."""
 
 import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Generic, NamedTuple, TypeVar
+from functools import cache, partial
+from typing import Generic, NamedTuple, ParamSpec, TypeVar
 
 Task = TypeVar("Task")
 Part = TypeVar("Part")
 Scratch = TypeVar("Scratch")
+Result = TypeVar("Result")
+P = ParamSpec("P")
 
 
 class OutOfTimeError(Exception):
@@ -97,7 +100,29 @@ class Workers(Generic[Scratch]):
         return results
 
 
-def _result(future: Future[list[Part]]) -> list[Part]:
+class Background:
+    """A second thread, if there may be one, for work that is needed later. Leaving `with` drops the rest."""
+
+    def __init__(self, threads: int) -> None:
+        self._pool = ThreadPoolExecutor(1) if threads > 1 else None
+
+    def __enter__(self) -> "Background":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def start(self, work: Callable[P, Result], *args: P.args, **kwargs: P.kwargs) -> Callable[[], Result]:
+        """Returns a function that waits for the result or the error. With one thread, it does the work.
+
+        So `work` must not warn, nor change anything that the caller reads.
+        """
+        call = partial(work, *args, **kwargs)
+        return partial(_result, self._pool.submit(call)) if self._pool else cache(call)
+
+
+def _result(future: Future[Result]) -> Result:
     while not future.done():
         wait([future], 0.1)  # On Windows, Ctrl-C is noticed only between waits.
     return future.result()

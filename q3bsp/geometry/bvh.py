@@ -8,6 +8,7 @@ from q3bsp.geometry.tolerances import FAR
 
 _PAIRS_PER_CALL = 1 << 16
 _MOST_IN_A_HEAP = 32
+_SPREAD_BYTE = np.array([int(f"{byte:b}", 8) for byte in range(256)])  # Bit i moves to bit 3i.
 
 
 def grown(boxes: F64, margin: float) -> F64:
@@ -86,8 +87,8 @@ def morton_order(points: F64) -> I64:
         return np.empty(0, np.int64)
     points = points - points.min(0)
     cells = (points * (0xFFFF / max(points.max(), 1))).astype(np.int64)
-    code = sum(((cells >> bit) & 1) @ (np.array([1, 2, 4]) << 3 * bit) for bit in range(16))
-    return np.argsort(code, kind="stable")
+    x, y, z = _SPREAD_BYTE[cells.T & 0xFF] | _SPREAD_BYTE[cells.T >> 8] << 24
+    return np.argsort(x | y << 1 | z << 2, kind="stable")
 
 
 def median_order(points: F64) -> I64:

@@ -18,6 +18,7 @@ from q3bsp._jit.simd import (
     first_bit,
     highest,
     load,
+    lowest,
     maximum,
     minimum,
     one_hot,
@@ -25,8 +26,8 @@ from q3bsp._jit.simd import (
     total,
 )
 from q3bsp._jit.workers import Job
-from q3bsp.geometry.arrays import F32, I32, I64, offsets
-from q3bsp.geometry.bvh import overlapping
+from q3bsp.geometry.arrays import F32, F64, I32, I64, offsets
+from q3bsp.geometry.bvh import build_bvh, morton_order, next_overlap
 from q3bsp.geometry.vectors import xyz
 from q3bsp.light.geometry import UV, affine_maps
 from q3bsp.light.lightmaps.charts import NO_CHART
@@ -125,16 +126,14 @@ class Radiosity:
 
     def _blended(self, gathered: F32, job: Job) -> F32:
         packets, probes = self._packets, self._probes
-        rays = np.diff(probes.first_ray)
-        table = np.c_[probes.points, probes.normals, self._lookouts, gathered[:-1], self._radii, rays]
-        table, out = table.astype(np.float32), np.zeros((4 * len(packets.traits), LANES), np.float32)
-        positions = packets.rows.reshape(-1, ROWS, LANES)[:, POSITION : POSITION + 3]
-        boxes = np.stack([positions.min(2), positions.max(2)], 1).astype(np.float64)
         reach = self._radii[:, None] * np.sqrt(1 - probes.normals**2 * (1 - _FLATNESS**-2)).clip(0)
         reached = np.stack([probes.points - reach, probes.points + reach], 1).astype(np.float64)
-        packet, near = overlapping(boxes, reached)
-        lists = np.searchsorted(packet, np.arange(len(boxes) + 1)), near
-        for_each_batch(len(boxes), _blend, job, self._casters, packets, (table, *lists), out)
+        order, rays = morton_order(reached.sum(1)), np.diff(probes.first_ray)
+        table = np.c_[probes.points, probes.normals, self._lookouts, gathered[:-1], self._radii, rays]
+        near = table[order].astype(np.float32), build_bvh(reached[order])
+        out = np.zeros((4 * len(packets.traits), LANES), np.float32)
+        boxes = np.empty((len(packets.traits), 2, 3))
+        for_each_batch(len(boxes), _blend, job, self._casters, packets, (*near, boxes), out)
         sums = packets.gathered(out, count=4)
         own = np.float32(1e-3)  # A sample that sees no probe nearby still has its own.
         blended: F32 = (sums[:, :3] + own * gathered[self._probe]) / (sums[:, 3:] + own)
@@ -241,17 +240,23 @@ def _blend(
     batch: tuple[int, int],
     casters: Casters,
     packets: Packets,
-    near: tuple[F32, I64, I64],
+    near: tuple[F32, F64, F64],
     out: F32,
 ) -> None:
-    """A row of the table is a probe's point, normal, lookout, light, radius and number of rays."""
-    table, first, listed = near
+    """A row of the table is a probe's point, normal, lookout, light, radius and number of rays.
+
+    The BVH holds the boxes that the probes reach. `boxes` has room for each packet's own.
+    """
+    table, bvh, boxes = near
     for packet in range(batch[0], batch[1]):
         rows = packets.rows[ROWS * packet :]
         position, normal, used = load3(rows, POSITION), load3(rows, NORMAL), load(rows, USED)
         light, weights = fill3((0.0, 0.0, 0.0)), fill(0.0)
-        for probe in listed[first[packet] : first[packet + 1]]:
-            row = table[probe]
+        for axis in range(3):
+            boxes[packet, 0, axis], boxes[packet, 1, axis] = lowest(position[axis]), highest(position[axis])
+        probe = next_overlap(bvh, boxes, packet, -1)
+        while probe >= 0:
+            row, probe = table[probe], next_overlap(bvh, boxes, packet, probe)
             facing = dot3(normal, (row[3], row[4], row[5])) - _SAME_FACING
             if highest(facing) <= 0:
                 continue

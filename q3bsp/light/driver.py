@@ -7,39 +7,39 @@ from typing import NamedTuple
 import numpy as np
 
 from q3bsp._jit.prebuild import build_kernels
-from q3bsp._jit.workers import Job
+from q3bsp._jit.workers import Background, Job
 from q3bsp.formats.assets.material_library import MaterialLibrary
-from q3bsp.geometry.arrays import F32, I64, U8, Records, distinct_rows, offsets, owners
+from q3bsp.geometry.arrays import F32, U8, distinct_rows, offsets, owners
 from q3bsp.geometry.bvh import point_boxes
 from q3bsp.light.bounce import Radiosity, find_landings
 from q3bsp.light.checks import warn_of_unfollowed
+from q3bsp.light.colors import Colors
 from q3bsp.light.direct import COLOR, DIRECTION, Lighting, direct_light, new_lighting
-from q3bsp.light.geometry import is_open, opaque_brushes
-from q3bsp.light.grid import DEFAULT_CELL, grid_records, lay_grid, light_points
+from q3bsp.light.geometry import is_open, light_mesh, opaque_brushes, vertex_values
+from q3bsp.light.grid import DEFAULT_CELL, Cells, Grid, grid_records, lay_grid, light_points, open_cells
 from q3bsp.light.lightmaps.blur import blur
-from q3bsp.light.lightmaps.cutting import Limits, cut_surfaces
+from q3bsp.light.lightmaps.cutting import Cut, Limits, cut_surfaces
 from q3bsp.light.lightmaps.layout import Layout, lay_out
-from q3bsp.light.lightmaps.skybox_copies import copy_light, find_originals
+from q3bsp.light.lightmaps.skybox_copies import copy_light
 from q3bsp.light.lightmaps.splitting import with_own_vertices
 from q3bsp.light.lightmaps.storing import vertex_light, with_pages
-from q3bsp.light.lightmaps.thin_walls import find_walls
+from q3bsp.light.lightmaps.thin_walls import Walls, find_walls
 from q3bsp.light.occlusion import cleanness, floodlight
 from q3bsp.light.optics import read_optics, world_light
 from q3bsp.light.options import LightOptions
 from q3bsp.light.rays.casters import build_casters
 from q3bsp.light.rays.packets import POSITION, USED, Packets, group_samples, place_samples
 from q3bsp.light.rays.tracing import PATCH
-from q3bsp.light.settings import MAX_SAMPLE_SIZE, SampleSizes, is_lightmapped, lighting_by_surface
 from q3bsp.light.sources.collect import find_lights, has_sources
 from q3bsp.light.sources.records import AREA, SUN
 from q3bsp.light.sources.suns import warn_of_unseen_sky
+from q3bsp.light.surfaces import Surfaces, surface_table
 from q3bsp.model.entities import Entity
 from q3bsp.model.games import Game
 from q3bsp.model.level import Level, SurfaceKind
 from q3bsp.model.source import SourceMap
 from q3bsp.progress import Stages
 
-_COARSE = 4.0  # How much larger the texels of fast light are.
 _VERTEX_SPACING = 16.0  # How far a vertex's sample may move, and how soft its shadows are.
 
 
@@ -47,7 +47,7 @@ class _Setup(NamedTuple):
     options: LightOptions
     world: Entity
     layout: Layout
-    optics: Records  # By surface.
+    surfaces: Surfaces
     lighting: Lighting
 
 
@@ -61,92 +61,98 @@ def light_level(
     may_split: bool = True,
 ) -> Level | None:
     """The level with new light, or None if nothing gives any. The lights are the `source`'s, or its own."""
-    entities, is_full = source.entities if source else level.entities, options.light == "full"
-    bounces = options.bounces * is_full
-    optics = read_optics(level, library, source, bounces > 0)
+    entities, optics = source.entities if source else level.entities, read_optics(level, library, source)
     if source:
         warn_of_unseen_sky(level, source)
     if not entities or not (options.floodlight or has_sources(entities, optics)):
         return None
-    options = options.softened() if entities[0].number("_softlight") else options
+    world, is_full = entities[0], options.light == "full"
+    options, bounces = (
+        options.softened() if world.number("_softlight") else options,
+        options.bounces * is_full,
+    )
     build_kernels(options.kernel_jobs, options.threads, stage)
 
     def job(advance: Callable[[float], None]) -> Job:
         return Job(options.threads, report=advance)
 
-    with stage("charts"):
-        warn_of_unfollowed(level, source, optics)
-        level = with_own_vertices(level)
-        sizes = SampleSizes(options.sample_size, options.min_sample_size)
-        settings = lighting_by_surface(
-            replace(level, entities=(entities[0], *level.entities[1:])), source, sizes
-        )
-        casts, receives, size = np.array([each[:3] for each in settings], np.int64).reshape(-1, 3).T
-        usual = world_light(entities[0], "_ambient", "ambient")
-        ambient = np.array([each.ambient or usual for each in settings], np.float32).reshape(-1, 3)
-        own, original = optics.table[level.surfaces["shader"]], find_originals(level)
-        by_shader = (own["sample_size"] * [each.scale for each in settings]).clip(
-            sizes.least, MAX_SAMPLE_SIZE
-        )
-        size = np.where(own["sample_size"] > 0, by_shader.astype(int), size) * is_lightmapped(level)
-        spacing = size * (1.0 if is_full else _COARSE) * options.lightmaps
-        is_fixed, brushes = own["sprite"] | np.isin(np.arange(len(own)), original), opaque_brushes(level)
-        is_lit, walls = own["drawn"] & (original < 0), find_walls(level, brushes[0])
-        takes_light = (is_lit & ~own["q3map_novertexlight"]).repeat(level.surfaces["vertex_count"])
-        level.vertices["color"][takes_light, :3] = 0  # Old light must not change where surfaces are cut.
-        limits = Limits(options.page_size, _most_vertices(level, library.game), may_split)
-        cut = cut_surfaces(level, walls, spacing, is_lit & ~is_fixed, limits)
-        level, old, layout = cut.level, cut.old, lay_out(cut, walls, is_lit[cut.old], options)
-    with stage("samples") as advance:
-        casters, sky, triangles = build_casters(level, layout.mesh, optics, casts[old], brushes)
-        lights = find_lights(level, entities, layout.mesh, optics, options)
-        lighting = new_lighting(level, casters, sky, lights, 0 if options.patch_shadows else PATCH, is_full)
-        setup = _Setup(options, entities[0], layout, own[old], lighting)
-        packets = _place(setup, receives[old], job(advance))
-    with stage("direct") as advance:
-        rows = direct_light(
-            level, lighting, packets, DIRECTION + 3 * options.deluxe, job(advance).part(0, 0.8)
-        )
-        light = packets.gathered(rows, COLOR) + ambient[old][layout.surface]
-        light += floodlight(casters, packets, setup.world, options, job(advance).part(0.8, 0.9))
-        clean = cleanness(casters, packets, options, job(advance).part(0.9, 1))
-        clean = np.maximum(clean, setup.optics["q3map_nodirty"][layout.surface, None])
-        light *= clean
-    radiosity = None
-    if bounces:
-        with stage("bounce") as advance:
-            radiosity = Radiosity(
-                casters, packets, find_landings(layout, triangles), job(advance).part(0, 0.8)
-            )
-            albedo = (setup.optics["albedo"] * options.bounce_scale).astype(np.float32)[layout.surface]
-            light += clean * radiosity.bounce(light, albedo, bounces, job(advance).part(0.8, 1))
-    with stage("grid") as advance:
-        level = _stored(setup, packets, light, packets.gathered(rows, DIRECTION) if options.deluxe else None)
-        copy_light(level, np.where(original < 0, -1, np.searchsorted(old, original))[old])
-        if not options.grid:
-            return replace(level, light_grid=np.zeros((0, 8), np.uint8))
-        return _with_grid(setup, level, radiosity if options.bounce_grid else None, job(advance))
+    # The steps that cannot be shared out run two at a time.
+    with Background(options.threads) as background:
+        with stage("charts"):
+            colors = Colors(level, optics, library, background, reflects=bounces > 0)
+            get_cells = background.start(open_cells, level) if options.grid else None
+            warn_of_unfollowed(level, source, optics)
+            level, brushes = with_own_vertices(level), opaque_brushes(level)
+            surfaces = surface_table(level, world, source, optics, options)
+            walls, limits = find_walls(level, brushes[0]), _limits(level, library.game, options, may_split)
+            cut = _cut(level, surfaces, walls, limits)
+            level, optics = cut.level, colors.optics()
+            surfaces = surfaces.after(cut.old, optics.table[level.surfaces["shader"]])
+            mesh = light_mesh(level, vertex_values(level), surfaces.is_lit)
+            get_casters = background.start(build_casters, level, mesh, optics, surfaces.casts, brushes)
+            get_lights = background.start(find_lights, level, entities, mesh, optics, options)
+            layout = lay_out(cut, mesh, walls, surfaces.is_lit, options)
+        with stage("samples") as advance:
+            packets, targets = _grouped(layout, surfaces)
+            (casters, sky, triangles), ignored = get_casters(), 0 if options.patch_shadows else PATCH
+            lighting = new_lighting(level, casters, sky, get_lights(), ignored, is_full)
+            place_samples(casters, packets, targets, is_full, job(advance))
+            setup = _Setup(options, world, layout, surfaces, lighting)
+        with stage("direct") as advance:
+            light, clean, headings = _direct(setup, packets, job(advance))
+        radiosity = None
+        if bounces:
+            with stage("bounce") as advance:
+                landings = find_landings(layout, triangles)
+                radiosity = Radiosity(casters, packets, landings, job(advance).part(0, 0.8))
+                albedo = (surfaces.optics["albedo"] * options.bounce_scale).astype(np.float32)[layout.surface]
+                light += clean * radiosity.bounce(light, albedo, bounces, job(advance).part(0.8, 1))
+        with stage("grid") as advance:
+            get_grid = get_cells and background.start(_grid_points, setup, get_cells())
+            level = _stored(setup, packets, light, headings)
+            if not get_grid:
+                return replace(level, light_grid=np.zeros((0, 8), np.uint8))
+            return _with_grid(setup, level, get_grid(), radiosity, job(advance))
 
 
-def _most_vertices(level: Level, game: Game) -> int:
-    """In a lightmapped surface. The level may be for an engine that takes more than the game's."""
+def _limits(level: Level, game: Game, options: LightOptions, may_split: bool) -> Limits:
+    """The level may be for an engine that takes more vertices in a lightmapped surface than the game's."""
     counts = level.surfaces["vertex_count"][level.surfaces["kind"] == SurfaceKind.PLANAR]
-    return int(counts.max(initial=game.most_lit_vertices))
+    return Limits(options.page_size, int(counts.max(initial=game.most_lit_vertices)), may_split)
 
 
-def _place(setup: _Setup, receives: I64, job: Job) -> Packets:
-    layout, spacing = setup.layout, setup.layout.charts.spacing
-    kinds = np.c_[np.where(spacing > 0, spacing, _VERTEX_SPACING), receives, setup.optics["two_sided"]]
+def _cut(level: Level, surfaces: Surfaces, walls: Walls, limits: Limits) -> Cut:
+    takes_light = surfaces.is_lit & ~surfaces.optics["q3map_novertexlight"]
+    # Old light must not change where surfaces are cut.
+    level.vertices["color"][takes_light.repeat(level.surfaces["vertex_count"]), :3] = 0
+    is_fixed = surfaces.optics["sprite"] | np.isin(np.arange(len(takes_light)), surfaces.original)
+    return cut_surfaces(level, walls, surfaces.spacing, surfaces.is_lit & ~is_fixed, limits)
+
+
+def _grouped(layout: Layout, surfaces: Surfaces) -> tuple[Packets, F32]:
+    """The packets of the samples, and the places that they are to move towards."""
+    spacing = np.where(layout.charts.spacing > 0, layout.charts.spacing, _VERTEX_SPACING)
+    kinds = np.c_[spacing, surfaces.receives, surfaces.optics["two_sided"]]
     first, kind = distinct_rows(kinds)
-    lift = setup.optics["lift"].astype(np.float32)[layout.surface, None] * layout.normals
+    lift = surfaces.optics["lift"].astype(np.float32)[layout.surface, None] * layout.normals
     packets = group_samples(layout.anchors + lift, layout.normals, kind[layout.surface], kinds[first])
-    place_samples(setup.lighting.casters, packets, layout.centres + lift, setup.lighting.soft, job)
-    return packets
+    return packets, layout.centres + lift
+
+
+def _direct(setup: _Setup, packets: Packets, job: Job) -> tuple[F32, F32, F32 | None]:
+    """By sample: all light but the bounce, what dirt multiplies light by, and for deluxemaps its heading."""
+    options, world, layout, surfaces, lighting = setup
+    rows = direct_light(layout.level, lighting, packets, DIRECTION + 3 * options.deluxe, job.part(0, 0.8))
+    light = packets.gathered(rows, COLOR) + surfaces.ambient.take(layout.surface, 0)
+    light += floodlight(lighting.casters, packets, world, options, job.part(0.8, 0.9))
+    clean = cleanness(lighting.casters, packets, options, job.part(0.9, 1))
+    clean = np.maximum(clean, surfaces.optics["q3map_nodirty"][layout.surface, None])
+    return light * clean, clean, packets.gathered(rows, DIRECTION) if options.deluxe else None
 
 
 def _stored(setup: _Setup, packets: Packets, light: F32, headings: F32 | None) -> Level:
-    options, _, layout, optics, _ = setup
-    count = len(layout.texels.texel)
+    options, _, layout, surfaces, _ = setup
+    count, optics = len(layout.texels.texel), surfaces.optics
     if options.blur:
         blur(layout, light, packets.gathered(packets.rows, POSITION))
     layers = [_to_bytes(setup, light[:count], "_minlight", brightness=options.brightness)]
@@ -165,21 +171,26 @@ def _stored(setup: _Setup, packets: Packets, light: F32, headings: F32 | None) -
     colors = _to_bytes(setup, own * optics["vertex_scale"][surface, None], "_minvertexlight", "_minlight")
     takes_light = ~optics["q3map_novertexlight"][surface]
     level.vertices["color"][lit[takes_light], :3] = colors[takes_light]
+    copy_light(level, surfaces.original)
     return level
 
 
-def _with_grid(setup: _Setup, level: Level, radiosity: Radiosity | None, job: Job) -> Level:
-    options, world, layout, optics, lighting = setup
-    corners = layout.mesh.corners(np.flatnonzero(~optics["sky"][layout.mesh.surface]))
-    lamps = lighting.lights["origin"][~np.isin(lighting.lights["kind"], (AREA, SUN))].astype(np.float64)
+def _grid_points(setup: _Setup, cells: Cells) -> Grid:
+    mesh, lights = setup.layout.mesh, setup.lighting.lights
+    corners = mesh.corners(np.flatnonzero(~setup.surfaces.optics["sky"][mesh.surface]))
+    lamps = lights["origin"][~np.isin(lights["kind"], (AREA, SUN))].astype(np.float64)
     near = np.r_[np.stack([corners.min(1), corners.max(1)], 1), point_boxes(lamps)]
-    grid = lay_grid(level, near, coarse=not lighting.soft)
+    return lay_grid(cells, near, coarse=not setup.lighting.soft)
+
+
+def _with_grid(setup: _Setup, level: Level, grid: Grid, radiosity: Radiosity | None, job: Job) -> Level:
+    options, world, _, _, lighting = setup
     packets, ambient, directed, direction = light_points(
         level, lighting._replace(ignored=PATCH), grid, job.part(0, 0.8)
     )
     ambient += world_light(world, "_ambient", "ambient")
     ambient += floodlight(lighting.casters, packets, world, options, job.part(0.8, 0.9))
-    if radiosity:
+    if radiosity and options.bounce_grid:
         ambient += radiosity.light_at(grid.points, job.part(0.9, 1))
     ambient, directed = (
         ambient * options.grid_ambient_scale * options.grid_scale,

@@ -11,7 +11,7 @@ from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.polytopes import Polytopes, volumes_behind
 from q3bsp.geometry.tolerances import FAR
 from q3bsp.model.contents import Contents, shader_contents
-from q3bsp.model.level import Level, SurfaceKind
+from q3bsp.model.level import Level, SurfaceKind, models_of
 from q3bsp.model.mesh import triangulate
 from q3bsp.query.facets import patch_steps
 from q3bsp.query.point_contents import LeafBrushes, find_contents
@@ -49,19 +49,11 @@ def vertex_values(level: Level) -> F64:
     return np.nan_to_num(values, copy=False).clip(-FAR, FAR)
 
 
-def model_of_surface(level: Level) -> I64:
-    """-1 for one that no model has."""
-    first, count = level.models["first_surface"], level.models["surface_count"]
-    model = np.full(len(level.surfaces), -1)
-    model[ranges(first, count)] = owners(offsets(count))
-    return model
-
-
 def smoothed_normals(level: Level, values: F64, degrees: float) -> F64:
     """By vertex, with faces that meet at less than this angle as one smooth surface."""
     owner, normals = owners(offsets(level.surfaces["vertex_count"])), values[:, NORMAL].copy()
     faces = np.flatnonzero((level.surfaces["kind"] == SurfaceKind.PLANAR)[owner] & normals.any(1))
-    model = model_of_surface(level)[owner[faces]]
+    model = models_of(level, "surface")[owner[faces]]
     normals[faces] = smoothed(values[faces, POSITION], normals[faces], model, np.full(len(faces), degrees))
     return normals
 

@@ -28,6 +28,14 @@ _OFF_PLANES = 0.2, 0.3, 0.5  # Many points lie exactly on a floor or a wall, whi
 _SCATTERED = 0.25  # The share of the light from other directions that becomes ambient.
 
 
+class Cells(NamedTuple):
+    size: F64  # (3,) as are the next two
+    first: F64  # Counted in cells from the origin.
+    shape: I64
+    is_open: Bool  # By cell; x varies fastest.
+    points: F32  # (n, 3) of the open ones
+
+
 class Grid(NamedTuple):
     cell: F64  # (3,)
     spacing: F64  # (3,) between the points that are lit
@@ -35,15 +43,10 @@ class Grid(NamedTuple):
     point_of_cell: I64  # x varies fastest; -1 for a cell in solid
 
 
-def lay_grid(level: Level, near: F64, coarse: bool) -> Grid:
-    """Every cell round the (n, 2, 3) boxes `near` is lit, or if `coarse`, one in each square of four."""
+def open_cells(level: Level) -> Cells:
+    """A point in a wall moves out, if a neighbour is in the open."""
     cell = _cell(level)
     first, shape = _bounds(level, cell)
-    blocks = -(-shape // _BLOCK)
-    low = _lattice(first * cell, _BLOCK * cell, blocks)
-    is_near = np.zeros(len(low), bool)
-    is_near[overlapping(np.stack([low - 2 * cell, low + (_BLOCK + 1) * cell], 1), near)[0]] = True
-
     points = _lattice(first * cell + _OFF_PLANES, cell, shape)
     is_lit = is_open(level, points)
     beside = is_lit.reshape(shape[::-1]).copy()
@@ -56,14 +59,22 @@ def lay_grid(level: Level, near: F64, coarse: bool) -> Grid:
         found = is_open(level, points[buried] + nudge)
         points[buried[found]] += nudge
         is_lit[buried[found]], buried = True, buried[~found]
+    return Cells(cell, first, shape, is_lit, points[is_lit].astype(np.float32))
 
+
+def lay_grid(cells: Cells, near: F64, coarse: bool) -> Grid:
+    """Every cell round the (n, 2, 3) boxes `near` is lit, or if `coarse`, one in each square of four."""
+    cell, first, shape, is_lit, points = cells
+    low = _lattice(first * cell, _BLOCK * cell, -(-shape // _BLOCK))
+    is_near = np.zeros(len(low), bool)
+    is_near[overlapping(np.stack([low - 2 * cell, low + (_BLOCK + 1) * cell], 1), near, most=1)[0]] = True
     step = np.array([2, 2, 1] if coarse else [1, 1, 1])
     block, shared = (_group_numbers(shape, size)[is_lit] for size in (np.full(3, _BLOCK), step))
     own = np.where(is_near[block], len(low) + shared, block)
     _, lit, point = np.unique(own, return_index=True, return_inverse=True)
-    point_of_cell = np.full(len(points), -1)
+    point_of_cell = np.full(len(is_lit), -1)
     point_of_cell[is_lit] = point
-    return Grid(cell, cell * step, points[np.flatnonzero(is_lit)[lit]].astype(np.float32), point_of_cell)
+    return Grid(cell, cell * step, points[lit], point_of_cell)
 
 
 def light_points(level: Level, lighting: Lighting, grid: Grid, job: Job) -> tuple[Packets, F32, F32, F32]:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from q3bsp._jit.decorators import inline, unsigned
-from q3bsp.geometry.arrays import F64, I32, I64, Records, owners
+from q3bsp.geometry.arrays import F64, I32, I64, Records, offsets, owners, ranges
 from q3bsp.geometry.bvh import build_bvh, median_order
 from q3bsp.geometry.tolerances import EXACT, FAR
 from q3bsp.geometry.vectors import Vector
 from q3bsp.model.contents import shader_contents
 from q3bsp.model.level import Level, SurfaceKind, model_origins, models_of
-from q3bsp.model.mesh import control_points, triangulate
+from q3bsp.model.mesh import triangulate
 from q3bsp.model.mesh_level import is_mesh_level
 
 _MAX_SAG = 1.0  # How far a chord may stray from its curve, in map units.
@@ -132,18 +132,18 @@ def _positions(level: Level) -> F64:
 
 
 def patch_steps(surfaces: Records, positions: F64) -> I64:
-    """By surface, into how many steps to cut each piece so that it keeps to its curve."""
-    steps = np.ones(len(surfaces), np.int64)
-    for patch in np.flatnonzero(surfaces["kind"] == SurfaceKind.PATCH):
-        steps[patch] = _steps(control_points(surfaces[patch], positions))
+    """By surface, into how many steps to cut each piece so that it keeps to its curve; 0 if out of range."""
+    counts = surfaces["vertex_count"] * (surfaces["kind"] == SurfaceKind.PATCH)
+    points, start = positions[ranges(surfaces["first_vertex"], counts)], offsets(counts)
+    at, owner, is_far = np.arange(len(points)), owners(start), ~(np.abs(points) <= FAR).all(1)
+    points[is_far], columns = 0, surfaces["patch_columns"][owner]
+    row, column = np.divmod(at - start[owner], columns)
+    # A step of 0 leaves out a point that is not the middle of a curve, or the last corner of a quad.
+    bends = [points[at - step] - 2 * points + points[at + step] for step in (row % 2 * columns, column % 2)]
+    down = points - points[at - (row > 0) * columns]
+    bends.append(4 * (down - down[at - (column > 0)]))  # A twisted quad sags along its diagonal.
+    sag = np.zeros(len(surfaces))  # It falls with the steps squared.
+    np.maximum.at(sag, owner, np.linalg.norm(bends, axis=2).max(0) / 4)
+    steps: I64 = np.ceil(np.sqrt(sag / _MAX_SAG)).clip(1, _MAX_STEPS).astype(np.int64)
+    steps[owner[is_far]] = 0
     return steps
-
-
-def _steps(grid: F64) -> int:
-    """Into how many steps to cut each piece of a patch; 0 for one that is out of range."""
-    if not (np.abs(grid) <= FAR).all():
-        return 0
-    bends = [each[:-2:2] - 2 * each[1::2] + each[2::2] for each in (grid, grid.swapaxes(0, 1))]
-    bends.append(4 * np.diff(np.diff(grid, axis=0), axis=1))  # A twisted quad sags along its diagonal.
-    sag = max(np.linalg.norm(bend, axis=2).max() for bend in bends) / 4  # It falls with the steps squared.
-    return int(np.clip(np.ceil(np.sqrt(sag / _MAX_SAG)), 1, _MAX_STEPS))

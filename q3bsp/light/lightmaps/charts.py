@@ -12,8 +12,8 @@ import numpy as np
 from q3bsp.geometry.arrays import F64, I64, Bool, distinct_rows, offsets, owners
 from q3bsp.geometry.components import components
 from q3bsp.geometry.polytopes import AXIAL_NORMALS
-from q3bsp.light.geometry import POSITION, LightMesh, model_of_surface, vertex_values
-from q3bsp.model.level import Level, SurfaceKind
+from q3bsp.light.geometry import POSITION, LightMesh, vertex_values
+from q3bsp.model.level import Level, SurfaceKind, models_of
 from q3bsp.model.mesh import control_points
 
 NO_CHART = NO_AXIS = -1
@@ -100,7 +100,7 @@ def lay_charts(
     planes, each = np.zeros((count, 4)), np.arange(count)
     planes[mesh.surface] = np.c_[mesh.normals, (mesh.normals * mesh.corners()[:, 0]).sum(1) / 64]
     alone = np.where(is_flat & ~has_parts & (spacing > 0), -1, each)
-    _, kind = distinct_rows(np.c_[np.rint(planes * 1000), spacing, alone, model_of_surface(level), axes])
+    _, kind = distinct_rows(np.c_[np.rint(planes * 1000), spacing, alone, models_of(level, "surface"), axes])
     first, corner = distinct_rows(np.c_[kind[owner], np.rint(positions * 8)])
     group = components(count, np.c_[owner, owner[first[corner]]])
     sizes = bounds(high, group, count)[1] - bounds(low, group, count)[0] + 1

@@ -20,7 +20,6 @@ from q3bsp.light.geometry import (
     corner_weights,
     flat_triangles,
     light_mesh,
-    model_of_surface,
     vertex_values,
 )
 from q3bsp.light.lightmaps.charts import NO_AXIS, least_spacing, projected, projection_axes
@@ -28,7 +27,7 @@ from q3bsp.light.lightmaps.parts import Parts, convex_faces, find_parts
 from q3bsp.light.lightmaps.splitting import NewTriangles, new_triangles, with_triangles
 from q3bsp.light.lightmaps.thin_walls import Walls
 from q3bsp.log import warn
-from q3bsp.model.level import Level, SurfaceKind
+from q3bsp.model.level import Level, SurfaceKind, models_of
 from q3bsp.model.mesh import triangulate
 
 _MOST_PASSES = 8
@@ -82,7 +81,7 @@ class _Cutter:
         self._positions, self._mesh = values[:, POSITION], light_mesh(level, values, may_change)
         stored = triangulate(level, level.surfaces[may_change], np.arange(len(values))[:, None]).points
         self._vertices = stored[self._mesh.triangles, 0]  # By triangle of the mesh.
-        self._axes, self._model = projection_axes(self._mesh, self._count)[0], model_of_surface(level)
+        self._axes, self._model = projection_axes(self._mesh, self._count)[0], models_of(level, "surface")
 
     def plan(self, spacing: F64, by_faces: bool) -> _Plan:
         """Each surface's parts, at the first spacing where they fit, or else at the usual one.

@@ -42,10 +42,9 @@ class Layout(NamedTuple):
     normals: F32
 
 
-def lay_out(cut: Cut, walls: Walls, is_lit: Bool, options: LightOptions) -> Layout:
-    """`is_lit` is by surface."""
+def lay_out(cut: Cut, mesh: LightMesh, walls: Walls, is_lit: Bool, options: LightOptions) -> Layout:
+    """`mesh` has the surfaces that `is_lit` marks. The layout's has the same triangles, with their UV."""
     level, values = cut.level, vertex_values(cut.level)
-    mesh = light_mesh(level, values, is_lit)
     spacing = np.where(np.isin(np.arange(len(is_lit)), mesh.surface), cut.spacing, 0)
 
     def must_part(group: I64, spacing: F64) -> I64:

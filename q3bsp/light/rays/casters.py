@@ -7,11 +7,11 @@ from q3bsp.bsp.traverse import find_leaves
 from q3bsp.geometry.arrays import F64, I32, I64, U8, Bool, owners
 from q3bsp.geometry.bvh import grown
 from q3bsp.geometry.polytopes import Polytopes
-from q3bsp.light.geometry import ST, LightMesh, affine_maps, is_open, model_of_surface
+from q3bsp.light.geometry import ST, LightMesh, affine_maps, is_open
 from q3bsp.light.optics import Optics
 from q3bsp.light.rays.tracing import CAULK, FILTERS, PATCH, SKY, STRUCTURAL, TWO_SIDED, Casters
 from q3bsp.light.rays.wide_bvh import build_wide_bvh
-from q3bsp.model.level import Level, SurfaceKind, unit_tree
+from q3bsp.model.level import Level, SurfaceKind, models_of, unit_tree
 from q3bsp.model.materials import SurfaceBit
 from q3bsp.model.mesh_level import is_mesh_level
 
@@ -29,18 +29,18 @@ def build_casters(
     """
     shader = level.surfaces["shader"][mesh.surface]
     own, corners = optics.table[shader], mesh.corners()
-    in_world = model_of_surface(level)[mesh.surface] == 0
+    in_world = models_of(level, "surface")[mesh.surface] == 0
     kind = level.surfaces["kind"][mesh.surface]
     is_flat = kind == SurfaceKind.PLANAR
     # Behind a wall is a solid leaf. A tight level fills its detail in too, so its shadow groups stand.
     is_wall = in_world & is_flat & _backs_on_solid(level, corners.mean(1), mesh.normals) & own["opaque"]
     is_wall |= own["sky"] & is_mesh_level(level)  # That has no solid leaves.
     flags = STRUCTURAL * is_wall + SKY * own["sky"] + TWO_SIDED * (own["two_sided"] & ~is_wall)
-    flags += FILTERS * (own["filter"] >= 0) + PATCH * (kind == SurfaceKind.PATCH)
-    casts = (own["opaque"] | (own["filter"] >= 0)) & ~own["sky"] & ~own["sprite"]
+    flags += FILTERS * own["filters"] + PATCH * (kind == SurfaceKind.PATCH)
+    casts = (own["opaque"] | own["filters"]) & ~own["sky"] & ~own["sprite"]
     casts &= groups[mesh.surface] != 0
     chosen, sky = np.flatnonzero(casts | is_wall), np.flatnonzero(own["sky"] & is_wall)
-    filtering = chosen[own["filter"][chosen] >= 0]
+    filtering = chosen[own["filters"][chosen]]
     filters = affine_maps(corners[filtering], mesh.corners(filtering, ST)).reshape(-1, 8)
     rows = np.c_[flags[chosen], groups[mesh.surface[chosen]], np.searchsorted(filtering, chosen)]
     caulk, is_structural = _undrawn_sides(level, *brushes)
