@@ -15,6 +15,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba.core import caching, serialize
@@ -76,11 +77,21 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
         file = cache_file(self._function, signature)
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
-            write_file(file, zlib.compress(serialize.dumps(compiled._reduce()), level=0))
+            write_file(file, zlib.compress(serialize.dumps(_parts_to_run(compiled)), level=0))
         except OSError as error:
             _announce_unsaved(error.strerror)
         with suppress(OSError):  # Another run may be removing them too.
             _remove_old_entries(file)
+
+
+def _parts_to_run(compiled: Any) -> tuple[Any, ...]:
+    """numba would also save the IR and the helpers' environments, which are two thirds of the time to load.
+
+    It reads the IR to link a caller, but a kernel has none; and to learn the names that the code defines.
+    """
+    (name, kind, (machine_code, _)), *others, _ = compiled._reduce()
+    names = f'define void @"{compiled.fndesc.llvm_cpython_wrapper_name}"() {{ ret void }}'
+    return (name, kind, (machine_code, llvm.parse_assembly(names).as_bitcode())), *others, ()
 
 
 def cache_file(kernel: Callable[..., Any], signature: Any) -> Path:

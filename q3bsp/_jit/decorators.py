@@ -43,6 +43,10 @@ class _Helper:
 
 
 class _Kernel(_Helper):
+    @property
+    def _numba_type_(self) -> Any:
+        raise TypeError(f"compiled code cannot call the kernel {self.function.__name__}: make it a helper")
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.compiled(*args, **kwargs)
 

@@ -94,7 +94,9 @@ class Workers(Generic[Scratch]):
 
         futures = [self._pool.submit(finish, task) for task in tasks] if self._pool else []
         results: list[Part] = []
-        for done, parts in enumerate(map(_result, futures) if self._pool else map(finish, tasks), 1):
+        # Waiting for the last too wakes this thread a few times a second, not after every task.
+        finished = (_result(each, futures[-1]) for each in futures) if self._pool else map(finish, tasks)
+        for done, parts in enumerate(finished, 1):
             results += parts
             report(done / len(tasks))
         return results
@@ -122,7 +124,7 @@ class Background:
         return partial(_result, self._pool.submit(call)) if self._pool else cache(call)
 
 
-def _result(future: Future[Result]) -> Result:
+def _result(future: Future[Result], *others: Future[Result]) -> Result:
     while not future.done():
-        wait([future], 0.1)  # On Windows, Ctrl-C is noticed only between waits.
+        wait([future, *others], 0.1)  # On Windows, Ctrl-C is noticed only between waits.
     return future.result()

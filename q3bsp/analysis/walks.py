@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q3bsp._jit.decorators import inline, kernel
+from q3bsp._jit.decorators import helper, inline, kernel
 from q3bsp.analysis.empty_space import EmptySpace
 from q3bsp.bsp.segments import Ray, new_stack, next_leaf, start_walk
 from q3bsp.geometry.arrays import F64, I32, I64, U8, Bool
@@ -44,7 +44,7 @@ def solid_share(space: EmptySpace, lines: F64, radius: float, enough: F64 | None
 def leaves_along(space: EmptySpace, line: F64) -> tuple[I64, F64]:
     """The leaves on a (2, 3) line up to the first wall, and the fraction at which it exits each."""
     path = _Path.of(space, len(space.cluster))
-    count = _follow(path, _ends(line), 0)
+    count = _follow_one(path, _ends(line))
     return path.leaves[:count], path.exits[:count]
 
 
@@ -81,6 +81,11 @@ def _measure_solid(path: _Path, ends: F64, radius: float, shares: F64) -> None:
 
 
 @kernel
+def _follow_one(path: _Path, ends: F64) -> int:
+    return _follow(path, ends, 0)
+
+
+@helper
 def _follow(path: _Path, ends: F64, line: int) -> int:
     ray, count, top = _ray(ends, line), 0, start_walk(path.stack, 0.0, 1.0)
     while top and count < len(path.leaves):

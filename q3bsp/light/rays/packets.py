@@ -5,15 +5,16 @@ towards its texel's centre as it can see. So light never comes from the far side
 in one plane agree on the texels that they share.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from q3bsp._jit.decorators import inline, kernel
+from q3bsp._jit.decorators import inline, kernel, single
 from q3bsp._jit.simd import LANES, Lanes, choose, fill, highest, load, maximum, minimum, sqrt, store
 from q3bsp._jit.workers import Job, Workers
-from q3bsp.geometry.arrays import F32, F64, I64, Ints, Records, owners
+from q3bsp.geometry.arrays import F32, F64, I64, Records, ranges
 from q3bsp.geometry.bvh import morton_order
 from q3bsp.light.rays.tracing import FILTERS, Casters, Rule, Tracer, new_tracer, trace_packet
 from q3bsp.light.rays.triples import Triple, choose3, cross3, dot3, load3, moved, scaled, store3, unit3
@@ -31,7 +32,8 @@ _CLEARANCE = 0.25  # Between a sample and a wall.
 _SUPPORT = 3.0  # How far below a sample the surface that it belongs to may be.
 _SHORT_STEP = 0.5
 _MOST_ESCAPES = 3  # From one brush into the next.
-_PACKETS_PER_TASK = 128
+_TASKS_PER_THREAD = 16
+_SHORTEST_BATCH, _LONGEST_BATCH = 64, 384  # Each call needs the GIL, and Ctrl-C waits for it.
 _TRAITS = np.dtype([("spacing", np.float32), ("receives", np.int32), ("sides", np.int32), ("axis", np.int32)])
 
 
@@ -51,43 +53,67 @@ class Packets(NamedTuple):
         """The (samples, count) values of rows that hold equally many for each packet."""
         each = len(rows) // max(len(self.traits), 1)
         own = rows.reshape(len(self.traits), each, LANES)[:, first : first + count]
-        return np.ascontiguousarray(own.swapaxes(1, 2)).reshape(-1, count)[self.slot]
+        return np.ascontiguousarray(own.swapaxes(1, 2)).reshape(-1, count).take(self.slot, 0)
 
 
-def group_samples(positions: F32, normals: F32, kind: Ints, kinds: F64, cell: F64 | float = 4.0) -> Packets:
+def group_samples(positions: F32, normals: F32, kind: I64, kinds: F64, cell: F64 | float = 4.0) -> Packets:
     """A row of `kinds` is a spacing, a shadow group and ONE_SIDED or another. A packet fills one `cell`."""
-    axis = np.abs(normals).argmax(1)
-    key = (kind.astype(np.int64) * 3 + axis) * 2 + (np.take_along_axis(normals, axis[:, None], 1)[:, 0] < 0)
-    texels = positions / kinds[kind, :1].astype(np.float32)
-    cells = np.floor((texels + 0.5) / np.float32(cell)).astype(np.int64)
-    key = key << 48 | (cells & 0xFFFF) @ np.array([1, 1 << 16, 1 << 32])
-    order = np.argsort(key, kind="stable")
-    start = np.flatnonzero(np.r_[True, np.diff(key[order]) != 0, True][: len(key) + 1])
-    lane = (np.arange(len(key)) - start[owners(start)]) % LANES
-    leaders = order[lane == 0]
-    by_place = morton_order(positions[leaders].astype(np.float64))
-    slot = np.empty(len(key), np.int64)
-    slot[order] = LANES * np.argsort(by_place)[np.cumsum(lane == 0) - 1] + lane
-    leaders, traits = leaders[by_place], np.zeros(len(leaders), _TRAITS)
+    keys, cells = (
+        np.empty(len(kind), np.int64),
+        (kinds[:, 0].astype(np.float32), np.full(3, cell, np.float32)),
+    )
+    _find_keys(positions, normals, kind, cells, keys)
+    order = np.argsort(keys, kind="stable")
+    start = np.flatnonzero(np.r_[True, np.diff(keys[order]) != 0, True][: len(keys) + 1])
+    counts = -(-np.diff(start) // LANES)
+    first = start[:-1].repeat(counts) + LANES * ranges(np.zeros_like(counts), counts)
+    runs = np.c_[first, np.r_[first, len(keys)][1:]][morton_order(positions[order[first]].astype(np.float64))]
+    leaders, traits = order[runs[:, 0]], np.zeros(len(runs), _TRAITS)
     traits["spacing"], traits["receives"], traits["sides"] = kinds[kind[leaders]].T
-    traits["axis"] = axis[leaders]
-    packets = Packets(np.ones((ROWS * len(traits), LANES), np.float32), traits, slot)
-    rows = packets.rows.reshape(-1, ROWS, LANES)
-    rows[:, :USED], rows[:, USED] = np.c_[positions[leaders], normals[leaders]][..., None], -1
-    packet, lane = np.divmod(slot, LANES)
-    rows[packet, :USED, lane], rows[packet, USED, lane] = np.c_[positions, normals], 1
+    traits["axis"] = np.abs(normals[leaders]).argmax(1)
+    packets = Packets(np.empty((ROWS * len(traits), LANES), np.float32), traits, np.empty_like(keys))
+    _fill(positions, normals, order, np.ascontiguousarray(runs), packets)
     return packets
+
+
+@kernel
+def _find_keys(positions: F32, normals: F32, kind: I64, cells: tuple[F32, F32], keys: I64) -> None:
+    """Samples that may share a packet get one key: their kind, the way that they face, and their cell."""
+    spacing, cell = cells
+    for sample in range(len(keys)):
+        normal, axis, place = normals[sample], 0, 0
+        for k in range(3):
+            axis = k if abs(normal[k]) > abs(normal[axis]) else axis
+            texel = positions[sample, k] / spacing[kind[sample]]
+            place |= (math.floor((texel + single(0.5)) / cell[k]) & 0xFFFF) << 16 * k
+        keys[sample] = ((kind[sample] * 3 + axis) * 2 + (normal[axis] < 0)) << 48 | place
+
+
+@kernel
+def _fill(positions: F32, normals: F32, order: I64, runs: I64, packets: Packets) -> None:
+    """Each packet takes a run of `order`. Its unused lanes repeat the first sample."""
+    for packet in range(len(runs)):
+        rows, first, end = packets.rows[ROWS * packet :], runs[packet, 0], runs[packet, 1]
+        for lane in range(LANES - 1, -1, -1):
+            is_used = first + lane < end
+            sample = order[first + lane * is_used]
+            for k in range(3):
+                rows[POSITION + k, lane], rows[NORMAL + k, lane] = positions[sample, k], normals[sample, k]
+            rows[USED, lane], packets.slot[sample] = 1 if is_used else -1, LANES * packet + lane
+        for k in range(SUBSAMPLES):
+            store(rows, ROOM + k, fill(1.0))
 
 
 def for_each_batch(count: int, work: Callable[..., None], job: Job, *arguments: object) -> None:
     """Call work(tracer, (first, end), *arguments) on all threads, for short runs of `count` things."""
+    size = min(max(count // (_TASKS_PER_THREAD * job.threads), _SHORTEST_BATCH), _LONGEST_BATCH)
 
     def run(first: int, tracer: Tracer) -> Iterator[None]:
-        work(tracer, (first, min(first + _PACKETS_PER_TASK, count)), *arguments)
+        work(tracer, (first, min(first + size, count)), *arguments)
         yield
 
     with Workers(job.threads, new_tracer) as workers:
-        workers.run(run, range(0, count, _PACKETS_PER_TASK), job.report)
+        workers.run(run, range(0, count, size), job.report)
 
 
 def place_samples(casters: Casters, packets: Packets, targets: F32, soft: bool, job: Job) -> None:
