@@ -25,7 +25,8 @@ def tessellate_by_piece(
     controls: F32 | F64, row_steps: tuple[int, ...], column_steps: tuple[int, ...]
 ) -> tuple[F64, I64]:
     """Like `tessellate`, with a number of steps for each row of pieces, and for each column of them."""
-    points = np.tensordot(_weights(row_steps), _weights(column_steps) @ controls, axes=1)
+    rows = _weights(column_steps) @ controls
+    points = (_weights(row_steps) @ rows.reshape(len(rows), -1)).reshape(-1, *rows.shape[1:])
     return points, _grid_triangles(len(points), points.shape[1])
 
 

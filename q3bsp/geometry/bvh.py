@@ -25,6 +25,12 @@ def box_around(points: F64) -> F64:
     return np.stack([points.min(0), points.max(0)])
 
 
+def corner_boxes(corners: F64) -> F64:
+    """The box round each of n shapes that have (n, corners, k) corners."""
+    by_corner = corners.swapaxes(0, 1).copy()  # NumPy is four times as slow along a short inner axis.
+    return np.stack([by_corner.min(0), by_corner.max(0)], 1)
+
+
 def enclosing_boxes(boxes: F64, group: I64, groups: int) -> F64:
     """The box round each group of (n, 2, k) boxes; zero for a group with none."""
     enclosing = np.zeros((groups, *boxes.shape[1:]))

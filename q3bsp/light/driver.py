@@ -10,7 +10,7 @@ from q3bsp._jit.prebuild import build_kernels
 from q3bsp._jit.workers import Background, Job
 from q3bsp.formats.assets.material_library import MaterialLibrary
 from q3bsp.geometry.arrays import F32, U8, distinct_rows, offsets, owners
-from q3bsp.geometry.bvh import point_boxes
+from q3bsp.geometry.bvh import corner_boxes, point_boxes
 from q3bsp.light.bounce import Radiosity, find_landings
 from q3bsp.light.checks import warn_of_unfollowed
 from q3bsp.light.colors import Colors
@@ -92,20 +92,25 @@ def light_level(
             get_casters = background.start(build_casters, level, mesh, optics, surfaces.casts, brushes)
             get_lights = background.start(find_lights, level, entities, mesh, optics, options)
             layout = lay_out(cut, mesh, walls, surfaces.is_lit, options)
+            get_landings = bounces and background.start(lambda: find_landings(layout, get_casters()[2]))
         with stage("samples") as advance:
             packets, targets = _grouped(layout, surfaces)
-            (casters, sky, triangles), ignored = get_casters(), 0 if options.patch_shadows else PATCH
+            (casters, sky, _), ignored = get_casters(), 0 if options.patch_shadows else PATCH
             lighting = new_lighting(level, casters, sky, get_lights(), ignored, is_full)
+            landings = get_landings and get_landings()
             place_samples(casters, packets, targets, is_full, job(advance))
             setup = _Setup(options, world, layout, surfaces, lighting)
         with stage("direct") as advance:
             light, clean, headings = _direct(setup, packets, job(advance))
         radiosity = None
-        if bounces:
+        if landings:
             with stage("bounce") as advance:
-                landings = find_landings(layout, triangles)
                 radiosity = Radiosity(casters, packets, landings, job(advance).part(0, 0.8))
-                albedo = (surfaces.optics["albedo"] * options.bounce_scale).astype(np.float32)[layout.surface]
+                albedo = (
+                    (surfaces.optics["albedo"] * options.bounce_scale)
+                    .astype(np.float32)
+                    .take(layout.surface, 0)
+                )
                 light += clean * radiosity.bounce(light, albedo, bounces, job(advance).part(0.8, 1))
         with stage("grid") as advance:
             get_grid = get_cells and background.start(_grid_points, setup, get_cells())
@@ -179,7 +184,7 @@ def _grid_points(setup: _Setup, cells: Cells) -> Grid:
     mesh, lights = setup.layout.mesh, setup.lighting.lights
     corners = mesh.corners(np.flatnonzero(~setup.surfaces.optics["sky"][mesh.surface]))
     lamps = lights["origin"][~np.isin(lights["kind"], (AREA, SUN))].astype(np.float64)
-    near = np.r_[np.stack([corners.min(1), corners.max(1)], 1), point_boxes(lamps)]
+    near = np.r_[corner_boxes(corners), point_boxes(lamps)]
     return lay_grid(cells, near, coarse=not setup.lighting.soft)
 
 

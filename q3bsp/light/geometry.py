@@ -29,7 +29,7 @@ class LightMesh(NamedTuple):
     areas: F64
 
     def corners(self, which: I64 | slice = slice(None), values: slice = POSITION) -> F64:
-        return self.points[:, values][self.triangles[which]]
+        return self.points.take(self.triangles[which], 0)[..., values]
 
 
 def vertex_values(level: Level) -> F64:

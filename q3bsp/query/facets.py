@@ -6,7 +6,7 @@ import numpy as np
 
 from q3bsp._jit.decorators import inline, unsigned
 from q3bsp.geometry.arrays import F64, I32, I64, Records, offsets, owners, ranges
-from q3bsp.geometry.bvh import build_bvh, median_order
+from q3bsp.geometry.bvh import build_bvh, corner_boxes, median_order
 from q3bsp.geometry.tolerances import EXACT, FAR
 from q3bsp.geometry.vectors import Vector
 from q3bsp.model.contents import shader_contents
@@ -63,7 +63,7 @@ class Facets(NamedTuple):
         kept = np.flatnonzero(has_area & (np.abs(corners) <= FAR).all((1, 2)) & (models[surface] >= 0))
         kept = kept[median_order(corners[kept].sum(1))]
         corners, surface = corners[kept], surface[kept]
-        bvh = build_bvh(np.stack([corners.min(1), corners.max(1)], 1))
+        bvh = build_bvh(corner_boxes(corners))
         contents = shader_contents(level.shaders)[level.surfaces["shader"][surface]]
         return cls(bvh, corners.reshape(-1, 3), surface, contents, models[surface])
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from q3bsp._jit.decorators import inline, kernel
 from q3bsp.geometry.arrays import F64, I64
-from q3bsp.geometry.bvh import build_bvh, median_order
+from q3bsp.geometry.bvh import build_bvh, corner_boxes, median_order
 from q3bsp.geometry.convex_merge import merge_triangles
 from q3bsp.geometry.polytopes import Polytopes
 from q3bsp.geometry.tolerances import FAR, ON_PLANE, TOUCH
@@ -42,7 +42,7 @@ class WallRays(NamedTuple):
     def of(walls: Polytopes) -> "WallRays":
         corners = walls.faces.points[walls.faces.fans()[0]]
         corners = corners[median_order(corners.sum(1))]
-        return WallRays(build_bvh(np.stack([corners.min(1), corners.max(1)], 1)), corners.reshape(-1, 3))
+        return WallRays(build_bvh(corner_boxes(corners)), corners.reshape(-1, 3))
 
     def reach(self, origins: F64, directions: F64) -> F64:
         """(n, 2): how far sight along each unit direction has come unblocked, and how far it goes on."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from q3bsp.errors import InputError
 from q3bsp.geometry.arrays import F64, I64, offsets, owners, ranges, select
-from q3bsp.geometry.bvh import overlapping, point_boxes
+from q3bsp.geometry.bvh import corner_boxes, overlapping, point_boxes
 from q3bsp.light.geometry import LightMesh, light_mesh, vertex_values
 from q3bsp.light.lightmaps.splitting import with_own_vertices
 from q3bsp.log import warn
@@ -65,7 +65,7 @@ def matching_surfaces(level: Level, twin: Level) -> I64:
     by_size = np.lexsort((-own.areas, own.surface))
     largest = by_size[np.unique(own.surface[by_size], return_index=True)[1]]
     points, corners = own.corners(largest).mean(1), other.corners()
-    point, triangle = overlapping(point_boxes(points, _NEAR), np.stack([corners.min(1), corners.max(1)], 1))
+    point, triangle = overlapping(point_boxes(points, _NEAR), corner_boxes(corners))
     surface, candidate, normals = (
         own.surface[largest[point]],
         other.surface[triangle],

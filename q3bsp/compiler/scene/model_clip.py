@@ -12,7 +12,7 @@ import numpy as np
 
 from q3bsp.formats.meshes.common import unit
 from q3bsp.geometry.arrays import F64, I64, owners
-from q3bsp.geometry.bvh import enclosing_boxes, point_boxes
+from q3bsp.geometry.bvh import corner_boxes, enclosing_boxes, point_boxes
 from q3bsp.geometry.convex_merge import merge_triangles
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.model.materials import ContentBit, Material, SurfaceBit
@@ -124,9 +124,7 @@ def _fronts(solids: Sequence[SolidMesh], mode: Clip) -> tuple[_Fronts, I64]:
         polygons=polygons.take(wide),
         normals=normals[first],
         depth=np.array([each.depth for each in solids])[solid[first]],
-        mesh_box=enclosing_boxes(np.stack([corners.min(1), corners.max(1)], 1), solid, len(solids))[
-            solid[first]
-        ],
+        mesh_box=enclosing_boxes(corner_boxes(corners), solid, len(solids))[solid[first]],
         mesh_axis=np.where(
             np.abs(facing).max(1, keepdims=True) > _NO_FACING, _nearest_axes(facing), (0, 0, 1)
         )[solid[first]],

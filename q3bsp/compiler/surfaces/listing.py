@@ -10,7 +10,7 @@ from q3bsp.compiler.surfaces.draw_surfaces import POSITION, Origin, Surfaces, tr
 from q3bsp.compiler.surfaces.patches import curve_boxes
 from q3bsp.compiler.tree.leaves import Leaves
 from q3bsp.geometry.arrays import F64, I64, Bool
-from q3bsp.geometry.bvh import grown
+from q3bsp.geometry.bvh import corner_boxes, grown
 from q3bsp.geometry.polytopes import Polytopes
 from q3bsp.geometry.tolerances import CLEAR_OF_SKIN
 from q3bsp.model.level import SurfaceKind
@@ -56,7 +56,7 @@ def triangle_listings(surfaces: Surfaces, leaves: Leaves) -> I64:
         triangle, leaf = leaves_touched(leaves.tree, shapes, wanted=leaves.empty, lift=CLEAR_OF_SKIN)
         found.append(np.c_[np.flatnonzero(chosen)[triangle], leaf])
     moving = np.flatnonzero(in_world & moves)
-    boxes = np.stack([corners[moving].min(1), corners[moving].max(1)], 1) + traits["reach"][owner[moving]]
+    boxes = corner_boxes(corners[moving]) + traits["reach"][owner[moving]]
     return np.concatenate([*found, _box_listings(moving, boxes, leaves)])
 
 

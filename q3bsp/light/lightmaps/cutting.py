@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from q3bsp.geometry.arrays import F64, I64, Bool, distinct_rows
-from q3bsp.geometry.bvh import overlapping, point_boxes
+from q3bsp.geometry.bvh import corner_boxes, overlapping, point_boxes
 from q3bsp.geometry.polygons import Polygons
 from q3bsp.geometry.tjunctions import watertight_mesh
 from q3bsp.geometry.tolerances import WELD
@@ -174,7 +174,7 @@ def _touched(mesh: LightMesh, triangles: I64, points: F64) -> I64:
     """The surfaces of those triangles that have one of the points inside an edge."""
     corners = mesh.corners(triangles)
     points = points[distinct_rows(points.round(3))[0]]
-    triangle, point = overlapping(np.stack([corners.min(1), corners.max(1)], 1), point_boxes(points, WELD))
+    triangle, point = overlapping(corner_boxes(corners), point_boxes(points, WELD))
     spokes = corners[triangle] - points[point, None]
     onward = np.roll(spokes, -1, 1)
     slack = WELD * np.linalg.norm(onward - spokes, axis=2)

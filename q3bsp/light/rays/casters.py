@@ -5,7 +5,7 @@ import numpy as np
 from q3bsp.bsp.filter import Pieces, filter_down, piece_hulls
 from q3bsp.bsp.traverse import find_leaves
 from q3bsp.geometry.arrays import F64, I32, I64, U8, Bool, owners
-from q3bsp.geometry.bvh import grown
+from q3bsp.geometry.bvh import corner_boxes, grown
 from q3bsp.geometry.polytopes import Polytopes
 from q3bsp.light.geometry import ST, LightMesh, affine_maps, is_open
 from q3bsp.light.optics import Optics
@@ -86,7 +86,7 @@ def casters_of(corners: F64, flags: I64, filters: F64, images: U8) -> Casters:
     distances = np.einsum("npi,npi->np", normals, corners[:, [0, 0, 1, 2]])
     overlap = _OVERLAP + _RELATIVE_OVERLAP * np.abs(corners).max(initial=0)
     distances[:, 1:] -= overlap
-    boxes = grown(np.stack([corners.min(1), corners.max(1)], 1), overlap)
+    boxes = grown(corner_boxes(corners), overlap)
     planes = np.concatenate([normals, distances[..., None]], 2).reshape(-1, 16).astype(np.float32)
     bvh = build_wide_bvh(boxes.astype(np.float32))
     return Casters(

@@ -23,7 +23,7 @@ from q3bsp.compiler.surfaces.draw_surfaces import (
 from q3bsp.compiler.surfaces.patches import patch_surfaces
 from q3bsp.compiler.surfaces.steps.patch_meshes import as_triangles
 from q3bsp.geometry.arrays import F64, owners
-from q3bsp.geometry.bvh import grown, overlapping
+from q3bsp.geometry.bvh import corner_boxes, grown, overlapping
 from q3bsp.geometry.tolerances import ON_PLANE
 from q3bsp.model.level import SurfaceKind
 from q3bsp.model.materials import SurfaceBit
@@ -45,12 +45,12 @@ def with_decals(surfaces: Surfaces, scene: Scene) -> Surfaces:
     if not len(decal):
         return surfaces
     swept = np.concatenate([starts[..., POSITION], starts[..., POSITION] + sweeps[:, None]], 1)
-    boxes = grown(np.stack([swept.min(1), swept.max(1)], 1), ON_PLANE)
+    boxes = grown(corner_boxes(swept), ON_PLANE)
 
     targets = as_triangles(_markable(surfaces, scene, boxes), scene)
     corners = placed_positions(targets, scene)[targets.corners()]
     planes = triangle_planes(corners)
-    prism, triangle = overlapping(boxes, np.stack([corners.min(1), corners.max(1)], 1))
+    prism, triangle = overlapping(boxes, corner_boxes(corners))
     is_facing = (planes[triangle, :3] * unit(sweeps)[prism]).sum(1) < _EDGE_ON
     prism, triangle = prism[is_facing], triangle[is_facing]
     check_triangles(scene, len(prism), "projecting decals")

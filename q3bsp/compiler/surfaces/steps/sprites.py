@@ -19,7 +19,7 @@ from q3bsp.compiler.surfaces.draw_surfaces import (
     unit,
 )
 from q3bsp.geometry.arrays import F64, I64, ranges
-from q3bsp.geometry.bvh import enclosing_boxes
+from q3bsp.geometry.bvh import corner_boxes, enclosing_boxes
 from q3bsp.geometry.components import components
 from q3bsp.log import warn
 from q3bsp.model.level import SurfaceKind
@@ -100,7 +100,7 @@ def _rectangles(triangles: F64, sprite: I64, first: I64) -> F64:
     across = unit(np.cross(np.where(np.abs(normals[:, 2:]) < 0.999, [0, 0, 1], [0, 1, 0]), normals))
     axes = np.stack([across, np.cross(normals, across)], 2)
     flat = (triangles[..., POSITION] - a[sprite, None, POSITION]) @ axes[sprite]
-    bounds = enclosing_boxes(np.stack([flat.min(1), flat.max(1)], 1), sprite, len(first))
+    bounds = enclosing_boxes(corner_boxes(flat), sprite, len(first))
     corners = bounds[:, [[0, 0], [0, 1], [1, 1], [1, 0]], [0, 1]]
     rectangles: F64 = a[:, None] + corners @ np.linalg.pinv(flat[first, 1:]) @ np.stack([b - a, c - a], 1)
     rectangles[..., ST.stop :] = a[:, None, ST.stop :]
