@@ -67,16 +67,14 @@ def light_level(
     if not entities or not (options.floodlight or has_sources(entities, optics)):
         return None
     world, is_full = entities[0], options.light == "full"
-    options, bounces = (
-        options.softened() if world.number("_softlight") else options,
-        options.bounces * is_full,
-    )
+    bounces = options.bounces * is_full
+    options = options.softened() if world.number("_softlight") else options
     build_kernels(options.kernel_jobs, options.threads, stage)
 
     def job(advance: Callable[[float], None]) -> Job:
         return Job(options.threads, report=advance)
 
-    # The steps that cannot be shared out run two at a time.
+    # Steps that one thread must do run two at a time. Each is collected before all threads are next used.
     with Background(options.threads) as background:
         with stage("charts"):
             colors = Colors(level, optics, library, background, reflects=bounces > 0)
@@ -92,25 +90,20 @@ def light_level(
             get_casters = background.start(build_casters, level, mesh, optics, surfaces.casts, brushes)
             get_lights = background.start(find_lights, level, entities, mesh, optics, options)
             layout = lay_out(cut, mesh, walls, surfaces.is_lit, options)
-            get_landings = bounces and background.start(lambda: find_landings(layout, get_casters()[2]))
         with stage("samples") as advance:
             packets, targets = _grouped(layout, surfaces)
-            (casters, sky, _), ignored = get_casters(), 0 if options.patch_shadows else PATCH
+            (casters, sky, triangles), ignored = get_casters(), 0 if options.patch_shadows else PATCH
             lighting = new_lighting(level, casters, sky, get_lights(), ignored, is_full)
-            landings = get_landings and get_landings()
             place_samples(casters, packets, targets, is_full, job(advance))
             setup = _Setup(options, world, layout, surfaces, lighting)
         with stage("direct") as advance:
             light, clean, headings = _direct(setup, packets, job(advance))
         radiosity = None
-        if landings:
+        if bounces:
             with stage("bounce") as advance:
+                landings = find_landings(layout, triangles)
                 radiosity = Radiosity(casters, packets, landings, job(advance).part(0, 0.8))
-                albedo = (
-                    (surfaces.optics["albedo"] * options.bounce_scale)
-                    .astype(np.float32)
-                    .take(layout.surface, 0)
-                )
+                albedo = (surfaces.optics["albedo"] * options.bounce_scale).astype(np.float32)[layout.surface]
                 light += clean * radiosity.bounce(light, albedo, bounces, job(advance).part(0.8, 1))
         with stage("grid") as advance:
             get_grid = get_cells and background.start(_grid_points, setup, get_cells())
@@ -148,7 +141,7 @@ def _direct(setup: _Setup, packets: Packets, job: Job) -> tuple[F32, F32, F32 | 
     """By sample: all light but the bounce, what dirt multiplies light by, and for deluxemaps its heading."""
     options, world, layout, surfaces, lighting = setup
     rows = direct_light(layout.level, lighting, packets, DIRECTION + 3 * options.deluxe, job.part(0, 0.8))
-    light = packets.gathered(rows, COLOR) + surfaces.ambient.take(layout.surface, 0)
+    light = packets.gathered(rows, COLOR) + surfaces.ambient[layout.surface]
     light += floodlight(lighting.casters, packets, world, options, job.part(0.8, 0.9))
     clean = cleanness(lighting.casters, packets, options, job.part(0.9, 1))
     clean = np.maximum(clean, surfaces.optics["q3map_nodirty"][layout.surface, None])

@@ -43,14 +43,10 @@ class Entity:
 
     def number(self, *keys: str) -> float:
         """The value of the first of these keys that holds a number, within 1e9 of 0; or else 0."""
-        return next(
-            (
-                min(max(found[0], -1e9), 1e9)
-                for key in keys
-                if self.get(key) and (found := self.numbers(key, 1))
-            ),
-            0.0,
-        )
+        for key in keys:
+            if self.get(key) and (found := self.numbers(key, 1)):
+                return min(max(found[0], -1e9), 1e9)
+        return 0.0
 
     @property
     def origin(self) -> tuple[float, ...] | None:

@@ -16,7 +16,7 @@ _BLEND_ERROR = 2.0  # In those steps.
 def with_own_vertices(level: Level) -> Level:
     """No vertex or index is shared by two surfaces, or belongs to none."""
     surfaces = level.surfaces.copy()
-    vertices = level.vertices[ranges(surfaces["first_vertex"], surfaces["vertex_count"])]
+    vertices = level.vertices.take(ranges(surfaces["first_vertex"], surfaces["vertex_count"]))
     indexes = level.indexes[ranges(surfaces["first_index"], surfaces["index_count"])]
     for kind in "vertex", "index":
         surfaces[f"first_{kind}"] = offsets(surfaces[f"{kind}_count"])[:-1]

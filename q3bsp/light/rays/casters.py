@@ -28,7 +28,7 @@ def build_casters(
     `groups` are the surfaces' shadow groups. The undrawn sides of brushes come last.
     """
     shader = level.surfaces["shader"][mesh.surface]
-    own, corners = optics.table[shader], mesh.corners()
+    own, corners = optics.table.take(shader), mesh.corners()
     in_world = models_of(level, "surface")[mesh.surface] == 0
     kind = level.surfaces["kind"][mesh.surface]
     is_flat = kind == SurfaceKind.PLANAR

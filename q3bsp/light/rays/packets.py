@@ -32,8 +32,7 @@ _CLEARANCE = 0.25  # Between a sample and a wall.
 _SUPPORT = 3.0  # How far below a sample the surface that it belongs to may be.
 _SHORT_STEP = 0.5
 _MOST_ESCAPES = 3  # From one brush into the next.
-_TASKS_PER_THREAD = 16
-_SHORTEST_BATCH, _LONGEST_BATCH = 64, 384  # Each call needs the GIL, and Ctrl-C waits for it.
+_PACKETS_PER_TASK = 128
 _TRAITS = np.dtype([("spacing", np.float32), ("receives", np.int32), ("sides", np.int32), ("axis", np.int32)])
 
 
@@ -106,14 +105,13 @@ def _fill(positions: F32, normals: F32, order: I64, runs: I64, packets: Packets)
 
 def for_each_batch(count: int, work: Callable[..., None], job: Job, *arguments: object) -> None:
     """Call work(tracer, (first, end), *arguments) on all threads, for short runs of `count` things."""
-    size = min(max(count // (_TASKS_PER_THREAD * job.threads), _SHORTEST_BATCH), _LONGEST_BATCH)
 
     def run(first: int, tracer: Tracer) -> Iterator[None]:
-        work(tracer, (first, min(first + size, count)), *arguments)
+        work(tracer, (first, min(first + _PACKETS_PER_TASK, count)), *arguments)
         yield
 
     with Workers(job.threads, new_tracer) as workers:
-        workers.run(run, range(0, count, size), job.report)
+        workers.run(run, range(0, count, _PACKETS_PER_TASK), job.report)
 
 
 def place_samples(casters: Casters, packets: Packets, targets: F32, soft: bool, job: Job) -> None:
