@@ -32,7 +32,7 @@ def find_owners(level: Level, materials: Materials) -> Owners:
         for number, entity in enumerate(level.entities[1:], 1)
         if entity.get("model") in submodels and not entity.classname.startswith("trigger_")
     }
-    model = models_of(level, "surface").astype(np.int64)
+    model = models_of(level, "surface")
     model[~np.isin(model, [WORLD, *shown.values()])] = NOT_SHOWN
     drawn = np.column_stack([model, level.surfaces["shader"]])[
         (model > WORLD) & (materials.of_surface != HIDDEN)

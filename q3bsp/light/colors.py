@@ -1,7 +1,7 @@
 """What a shader's images give it: the colours that it shines in, reflects and lets through."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,8 @@ class Colors:
         self._reflects = reflects & table["opaque"] & ~table["sky"] & ~table["sprite"]
         self._images: dict[int, _Image | None] = {}  # By shader.
         self._sky_boxes: dict[tuple[int, int], _Image] = {}  # By shader and side.
-        assets, start = library.assets, cache(partial(background.start, _pixels, library.assets))
+        assets = library.assets
+        start = cache(lambda file, whole: _Image(file, background.start(_pixels, assets, file, whole)))
         for number, (name, row, script) in enumerate(zip(self._names, table, optics.scripts, strict=True)):
             if not (row["filters"] or self._reflects[number] or row["glow"] or "q3map_skylight" in script):
                 continue
@@ -49,11 +50,11 @@ class Colors:
             if named_plain(name):  # Its files may or may not be there, so they must not count.
                 continue
             if file := next(filter(None, map(assets.find_image, _light_images(name, script))), None):
-                self._images[number] = _Image(file, start(file, bool(row["filters"])))
+                self._images[number] = start(file, bool(row["filters"]))
             if script.sky and script.sky.box and "q3map_skylight" in script:
                 for side, suffix in enumerate(_SKY_SIDES):
                     if file := assets.find_image(f"{script.sky.box}_{suffix}"):
-                        self._sky_boxes[number, side] = _Image(file, start(file, True))
+                        self._sky_boxes[number, side] = start(file, True)
 
     def optics(self) -> Optics:
         """With the colours and the filters."""

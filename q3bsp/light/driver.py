@@ -106,7 +106,7 @@ def light_level(
                 albedo = (surfaces.optics["albedo"] * options.bounce_scale).astype(np.float32)[layout.surface]
                 light += clean * radiosity.bounce(light, albedo, bounces, job(advance).part(0.8, 1))
         with stage("grid") as advance:
-            get_grid = get_cells and background.start(_grid_points, setup, get_cells())
+            get_grid = background.start(_grid_points, setup, get_cells()) if get_cells else None
             level = _stored(setup, packets, light, headings)
             if not get_grid:
                 return replace(level, light_grid=np.zeros((0, 8), np.uint8))

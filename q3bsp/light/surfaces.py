@@ -32,8 +32,10 @@ class Surfaces(NamedTuple):
 
     def after(self, old: I64, optics: Records) -> "Surfaces":
         """For surfaces that were cut from those with the rising numbers `old`."""
-        original = np.where(self.original < 0, -1, np.searchsorted(old, self.original))
-        return Surfaces(optics, *(each[old] for each in (*self[1:-1], original)))
+        original = np.where(self.original < 0, -1, np.searchsorted(old, self.original))[old]
+        return Surfaces(
+            optics, self.casts[old], self.receives[old], self.ambient[old], self.spacing[old], original
+        )
 
 
 def surface_table(

@@ -167,9 +167,9 @@ def world_box(level: Level) -> F64:
     return np.clip(grown(box_around(stated.astype(np.float64)), 64), -FAR / 2, FAR / 2)
 
 
-def models_of(level: Level, kind: Literal["surface", "brush"]) -> I32:
+def models_of(level: Level, kind: Literal["surface", "brush"]) -> I64:
     """The model of each surface or each brush, or -1."""
-    models = np.full(len(level.surfaces if kind == "surface" else level.brushes), -1, np.int32)
+    models = np.full(len(level.surfaces if kind == "surface" else level.brushes), -1)
     runs = level.models[[f"first_{kind}", f"{kind}_count"]].tolist()
     for model, (first, count) in reversed([*enumerate(runs)]):
         models[first : first + count] = model

@@ -33,7 +33,7 @@ class Facets(NamedTuple):
     corners: F64  # (3 * triangles, 3) clockwise
     surface: I32  # (triangles,)
     contents: I32  # (triangles,) Contents
-    model: I32  # (triangles,)
+    model: I64  # (triangles,)
 
     @classmethod
     def to_collide_with(cls, level: Level) -> "Facets":
