@@ -138,3 +138,11 @@ def test_nothing_is_written_into_the_install(run, tmp_path, monkeypatch):
     before = set((tmp_path / "q3bsp").rglob("*"))
     run()
     assert set((tmp_path / "q3bsp").rglob("*")) == before
+
+
+def test_a_kernel_cannot_be_called_as_a_helper_since_the_cache_keeps_only_its_machine_code(run, tmp_path):
+    inner = "@kernel\ndef inner(x):\n    return x\n"
+    (tmp_path / "q3bsp/probe.py").write_text(PROBE.replace("(x, x, x)", "(inner(x), x, x)") + inner)
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        run()
+    assert "cannot call the kernel inner" in failure.value.stderr

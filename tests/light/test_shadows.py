@@ -160,6 +160,24 @@ def test_any_number_of_threads_gives_the_same_bytes(tmp_path):
         assert getattr(one, name).tobytes() == getattr(three, name).tobytes()
 
 
+def test_images_give_the_same_light_and_warnings_on_any_number_of_threads(tmp_path, caplog):
+    walls = [ROOM[4], *(wall for k, wall in enumerate(walls_text(128, "mine/sky")) if k != 4)]
+    text = room_text(walls=[*walls, patch_text(SHEET, "mine/pane")])
+    sky = shader("sky", "surfaceparm sky", "skyParms env/box - -", "q3map_skylight 200 3")
+    pane = shader("pane", "surfaceparm trans", "surfaceparm lightfilter")
+    files = {f"env/box_{side}.tga": image((255, 128, 0, 255)) for side in ("up", "lf", "rt", "ft")}
+    files |= {"env/box_bk.tga": b"no image", "textures/mine/pane.tga": image((0, 255, 0, 255))}
+    results = []
+    for threads in 1, 2:
+        caplog.clear()
+        level = lit(tmp_path, text, sky, pane, files=files, bounces=1, threads=threads)
+        results.append((level.lightmaps.tobytes(), caplog.messages))
+    assert results[0] == results[1] and caplog.text.count("box_bk.tga: it is damaged") == 1
+    (red, green, blue), under_pane = light_at(level, [(112, 112, -128), FOOT])
+    assert red > 1.5 * green > 5 * blue  # An orange sky, but for the damaged side, which is grey.
+    assert under_pane[0] < red - 5 and under_pane[1] == pytest.approx(green)
+
+
 def test_a_huge_sky_box_gets_a_grid_that_the_game_can_hold(tmp_path):
     sky = shader("sky", "surfaceparm sky", "surfaceparm nolightmap", "q3map_sun 1 1 1 90 0 90")
     level = lit(tmp_path, room_text(walls=[*walls_text(30_000, "mine/sky"), ROOM[4]]), sky)
