@@ -116,9 +116,9 @@ class Background:
             self._pool.shutdown(cancel_futures=True)
 
     def start(self, work: Callable[P, Result], *args: P.args, **kwargs: P.kwargs) -> Callable[[], Result]:
-        """Returns a function that waits for the result or the error. With one thread, it does the work.
+        """Returns a function that gives the result or raises the error. With one thread, work waits for that.
 
-        So `work` must not warn, nor change anything that the caller reads.
+        `work` must not warn, nor change anything that the caller reads. Keep it short: Ctrl-C waits for it.
         """
         call = partial(work, *args, **kwargs)
         return partial(_result, self._pool.submit(call)) if self._pool else cache(call)

@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NoReturn, TextIO
@@ -39,6 +40,7 @@ def reporting(as_json: bool = False, *, all_warnings: bool = False) -> Iterator[
     level = logger.level
     logger.setLevel(logging.DEBUG if all_warnings else logging.INFO)
     logger.addHandler(handler)
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # They are about images that it reads all the same.
     try:
         yield
     except LeakError as leak:

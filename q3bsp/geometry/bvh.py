@@ -93,7 +93,7 @@ def morton_order(points: F64) -> I64:
         return np.empty(0, np.int64)
     points = points - points.min(0)
     cells = (points * (0xFFFF / max(points.max(), 1))).astype(np.int64)
-    x, y, z = _SPREAD_BYTE[cells.T & 0xFF] | _SPREAD_BYTE[cells.T >> 8] << 24
+    x, y, z = _SPREAD_BYTE[cells.T & 0xFF] | _SPREAD_BYTE[cells.T >> 8 & 0xFF] << 24
     return np.argsort(x | y << 1 | z << 2, kind="stable")
 
 

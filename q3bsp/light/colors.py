@@ -8,7 +8,7 @@ import numpy as np
 
 from q3bsp._jit.workers import Background
 from q3bsp.errors import InputError
-from q3bsp.formats.assets.images import open_image
+from q3bsp.formats.assets.images import as_rgb, open_image
 from q3bsp.formats.assets.material_library import MaterialLibrary
 from q3bsp.formats.assets.pk3 import Assets
 from q3bsp.formats.assets.shader_directives import numbers_of
@@ -44,13 +44,13 @@ class Colors:
         assets = library.assets
         start = cache(lambda file, whole: _Image(file, background.start(_pixels, assets, file, whole)))
         for number, (name, row, script) in enumerate(zip(self._names, table, optics.scripts, strict=True)):
-            if not (row["filters"] or self._reflects[number] or row["glow"] or "q3map_skylight" in script):
+            if not (row["is_filter"] or self._reflects[number] or row["glow"] or "q3map_skylight" in script):
                 continue
             self._images[number] = None
             if named_plain(name):  # Its files may or may not be there, so they must not count.
                 continue
             if file := next(filter(None, map(assets.find_image, _light_images(name, script))), None):
-                self._images[number] = start(file, bool(row["filters"]))
+                self._images[number] = start(file, bool(row["is_filter"]))
             if script.sky and script.sky.box and "q3map_skylight" in script:
                 for side, suffix in enumerate(_SKY_SIDES):
                     if file := assets.find_image(f"{script.sky.box}_{suffix}"):
@@ -59,16 +59,16 @@ class Colors:
     def optics(self) -> Optics:
         """With the colours and the filters."""
         table, scripts = self._optics.table.copy(), self._optics.scripts
-        filters = np.empty((table["filters"].sum(), _FILTER_SIDE, _FILTER_SIDE, 3), np.uint8)
-        table["filter"] = table["filters"].cumsum() - 1
+        filters = np.empty((table["is_filter"].sum(), _FILTER_SIDE, _FILTER_SIDE, 3), np.uint8)
+        table["filter_number"] = table["is_filter"].cumsum() - 1
         for number, image in self._images.items():
             name, row, script = self._names[number], table[number], scripts[number]
             rgba = self._read(image) if image else np.array([[named_color(name) or _MISSING_COLOR]], np.uint8)
             mean, (scale,) = rgba[..., :3].mean((0, 1)), numbers_of(script, "q3map_bouncescale", 1.0)
             row["albedo"] = self._reflects[number] * mean / 255 * scale
             row["color"] = normalised(np.array(numbers_of(script, "q3map_lightrgb", *mean)))
-            if row["filters"]:
-                filters[row["filter"]] = _passed(rgba, self._flags[number], is_tinted(name))
+            if row["is_filter"]:
+                filters[row["filter_number"]] = _passed(rgba, self._flags[number], is_tinted(name))
         for (number, side), image in self._sky_boxes.items():
             above = self._read(image)[: _FILTER_SIDE if _SKY_SIDES[side] == "up" else _FILTER_SIDE // 2]
             table["sky_box"][number, side] = above[..., :3].mean((0, 1))
@@ -108,7 +108,7 @@ def _pixels(assets: Assets, file: str, whole: bool) -> U8:
     with open_image(assets, file) as image:
         if not whole:
             image.draft("RGB", (1, 1))  # A JPEG then decodes at an eighth of its size.
-            return np.asarray(image.convert("RGB").reduce(image.size))
+            return np.asarray(as_rgb(image).reduce(image.size))
         bands = (
             band.resize((_FILTER_SIDE,) * 2, Image.Resampling.BOX) for band in image.convert("RGBA").split()
         )

@@ -74,7 +74,7 @@ def light_level(
     def job(advance: Callable[[float], None]) -> Job:
         return Job(options.threads, report=advance)
 
-    # Steps that one thread must do run two at a time. Each is collected before all threads are next used.
+    # Steps that one thread must do run two at a time. The background is idle while rays are traced.
     with Background(options.threads) as background:
         with stage("charts"):
             colors = Colors(level, optics, library, background, reflects=bounces > 0)
@@ -84,16 +84,16 @@ def light_level(
             surfaces = surface_table(level, world, source, optics, options)
             walls, limits = find_walls(level, brushes[0]), _limits(level, library.game, options, may_split)
             cut = _cut(level, surfaces, walls, limits)
-            level, optics = cut.level, colors.optics()
-            surfaces = surfaces.after(cut.old, optics.table[level.surfaces["shader"]])
+            level, surfaces, optics = cut.level, surfaces.after(cut.old), colors.optics()
             mesh = light_mesh(level, vertex_values(level), surfaces.is_lit)
             get_casters = background.start(build_casters, level, mesh, optics, surfaces.casts, brushes)
-            get_lights = background.start(find_lights, level, entities, mesh, optics, options)
             layout = lay_out(cut, mesh, walls, surfaces.is_lit, options)
         with stage("samples") as advance:
-            packets, targets = _grouped(layout, surfaces)
+            get_packets = background.start(_grouped, layout, surfaces)
+            lights = find_lights(level, entities, mesh, optics, options)
             (casters, sky, triangles), ignored = get_casters(), 0 if options.patch_shadows else PATCH
-            lighting = new_lighting(level, casters, sky, get_lights(), ignored, is_full)
+            lighting = new_lighting(level, casters, sky, lights, ignored, is_full)
+            packets, targets = get_packets()
             place_samples(casters, packets, targets, is_full, job(advance))
             setup = _Setup(options, world, layout, surfaces, lighting)
         with stage("direct") as advance:
@@ -103,7 +103,8 @@ def light_level(
             with stage("bounce") as advance:
                 landings = find_landings(layout, triangles)
                 radiosity = Radiosity(casters, packets, landings, job(advance).part(0, 0.8))
-                albedo = (surfaces.optics["albedo"] * options.bounce_scale).astype(np.float32)[layout.surface]
+                albedo = (optics.table["albedo"] * options.bounce_scale).astype(np.float32)
+                albedo = albedo.take(level.surfaces["shader"][layout.surface], 0)
                 light += clean * radiosity.bounce(light, albedo, bounces, job(advance).part(0.8, 1))
         with stage("grid") as advance:
             get_grid = background.start(_grid_points, setup, get_cells()) if get_cells else None

@@ -18,9 +18,9 @@ _SEE_THROUGH = int(ContentBit.TRANSLUCENT | ContentBit.FOG | LIQUID)
 _FILTERING = int(SurfaceBit.ALPHASHADOW | SurfaceBit.LIGHTFILTER)
 _OPTICS = np.dtype(
     [
-        *((name, bool) for name in ("drawn", "sky", "opaque", "filters", "two_sided", "sprite", "fog")),
+        *((name, bool) for name in ("drawn", "sky", "opaque", "is_filter", "two_sided", "sprite", "fog")),
         *((name, bool) for name in ("q3map_nofast", "q3map_nodirty", "q3map_novertexlight")),
-        ("filter", int),  # If it `filters`, a number in `Optics.filters`.
+        ("filter_number", int),  # In `Optics.filters`.
         ("color", float, 3),  # Of its light, with 1 as the largest channel.
         ("albedo", float, 3),
         ("sky_box", float, (5, 3)),  # The mean of each side above the horizon, or zeros.
@@ -50,8 +50,8 @@ def read_optics(level: Level, library: MaterialLibrary, source: SourceMap | None
         scripts[number] = (known.get(number) or library.material(name)).shader
         _read_directives(row, scripts[number])
         row["drawn"], row["sky"] = not flags & SurfaceBit.NODRAW, bool(flags & SurfaceBit.SKY)
-        row["filters"] = row["drawn"] and bool(flags & _FILTERING or is_tinted(name))
-        row["opaque"] = row["drawn"] and not (contents & _SEE_THROUGH or row["filters"])
+        row["is_filter"] = row["drawn"] and bool(flags & _FILTERING or is_tinted(name))
+        row["opaque"] = row["drawn"] and not (contents & _SEE_THROUGH or row["is_filter"])
     return Optics(table, scripts, np.empty((0, 1, 1, 3), np.uint8))
 
 

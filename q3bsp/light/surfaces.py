@@ -18,7 +18,7 @@ _COARSE = 4.0  # How much larger the texels of fast light are.
 
 
 class Surfaces(NamedTuple):
-    optics: Records  # Its shader's.
+    optics: Records  # Its shader's, without the colours.
     casts: I64  # A shadow group, as is the next.
     receives: I64
     ambient: F32  # (n, 3)
@@ -30,12 +30,10 @@ class Surfaces(NamedTuple):
         is_lit: Bool = self.optics["drawn"] & (self.original < 0)
         return is_lit
 
-    def after(self, old: I64, optics: Records) -> "Surfaces":
+    def after(self, old: I64) -> "Surfaces":
         """For surfaces that were cut from those with the rising numbers `old`."""
-        original = np.where(self.original < 0, -1, np.searchsorted(old, self.original))[old]
-        return Surfaces(
-            optics, self.casts[old], self.receives[old], self.ambient[old], self.spacing[old], original
-        )
+        original = np.where(self.original < 0, -1, np.searchsorted(old, self.original))
+        return Surfaces._make(column[old] for column in self._replace(original=original))
 
 
 def surface_table(

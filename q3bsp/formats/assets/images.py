@@ -1,7 +1,6 @@
 """Images in the game data."""
 
 import struct
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -40,7 +39,7 @@ def open_image(assets: Assets, file: str) -> Iterator["Image"]:
     from PIL import Image, TgaImagePlugin, UnidentifiedImageError  # noqa: F401
 
     rare = _RARE_FORMATS.get(file.rpartition(".")[2])
-    with assets.open(file) as stream, warnings.catch_warnings(action="ignore"):
+    with assets.open(file) as stream:
         try:
             with Image.open(stream, formats=(rare, *_FORMATS) if rare else _FORMATS) as image:
                 yield image
@@ -48,3 +47,8 @@ def open_image(assets: Assets, file: str) -> Iterator["Image"]:
             raise ValueError("it is damaged, or no image") from None
         except Image.DecompressionBombError:
             raise ValueError("it has too many pixels") from None
+
+
+def as_rgb(image: "Image") -> "Image":
+    image.apply_transparency()  # Otherwise Pillow warns of a palette with alpha.
+    return image.convert("RGB")

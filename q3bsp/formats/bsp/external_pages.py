@@ -85,7 +85,7 @@ def _stale_pages(file: Path, level: Level) -> list[Path]:
 
 
 def _read_pages(file: Path) -> list[U8]:
-    from q3bsp.formats.assets.images import open_image
+    from q3bsp.formats.assets.images import as_rgb, open_image
     from q3bsp.formats.assets.pk3 import Assets
 
     if archive := archive_of(file):
@@ -101,7 +101,7 @@ def _read_pages(file: Path) -> list[U8]:
                     raise ValueError("the pages are not all squares of one size")
                 if len(names) * image.width**2 > _MAX_TEXELS:
                     raise ValueError(f"the pages are over the limit of {_MAX_TEXELS:,} texels in all")
-                pages.append(np.asarray(image.convert("RGB")))
+                pages.append(np.asarray(as_rgb(image)))
     return pages
 
 

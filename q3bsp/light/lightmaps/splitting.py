@@ -34,10 +34,9 @@ class NewTriangles(NamedTuple):
 
 def is_blend(vertices: Records, corners: Records, weights: F64) -> Bool:
     """Whether each (n, 3) of the `vertices` are what their weights in the `corners` would make of them."""
-    errors = (
-        np.abs(weights @ corners[name] - vertices[name]).max((1, 2)) * _FIELDS[name] for name in _FIELDS
-    )
-    agrees: Bool = np.max(list(errors), 0) < _BLEND_ERROR
+    with np.errstate(invalid="ignore"):  # A value that is not finite agrees with none.
+        errors = [np.abs(weights @ corners[k] - vertices[k]).max((1, 2)) * _FIELDS[k] for k in _FIELDS]
+    agrees: Bool = np.max(errors, 0) < _BLEND_ERROR
     return agrees
 
 

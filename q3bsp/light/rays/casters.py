@@ -36,11 +36,11 @@ def build_casters(
     is_wall = in_world & is_flat & _backs_on_solid(level, corners.mean(1), mesh.normals) & own["opaque"]
     is_wall |= own["sky"] & is_mesh_level(level)  # That has no solid leaves.
     flags = STRUCTURAL * is_wall + SKY * own["sky"] + TWO_SIDED * (own["two_sided"] & ~is_wall)
-    flags += FILTERS * own["filters"] + PATCH * (kind == SurfaceKind.PATCH)
-    casts = (own["opaque"] | own["filters"]) & ~own["sky"] & ~own["sprite"]
+    flags += FILTERS * own["is_filter"] + PATCH * (kind == SurfaceKind.PATCH)
+    casts = (own["opaque"] | own["is_filter"]) & ~own["sky"] & ~own["sprite"]
     casts &= groups[mesh.surface] != 0
     chosen, sky = np.flatnonzero(casts | is_wall), np.flatnonzero(own["sky"] & is_wall)
-    filtering = chosen[own["filters"][chosen]]
+    filtering = chosen[own["is_filter"][chosen]]
     filters = affine_maps(corners[filtering], mesh.corners(filtering, ST)).reshape(-1, 8)
     rows = np.c_[flags[chosen], groups[mesh.surface[chosen]], np.searchsorted(filtering, chosen)]
     caulk, is_structural = _undrawn_sides(level, *brushes)
@@ -48,7 +48,10 @@ def build_casters(
     sky_rows = np.c_[np.full(len(sky), STRUCTURAL), shader[sky], sky]
     return (
         casters_of(
-            np.r_[corners[chosen], caulk], rows, np.c_[filters, own["filter"][filtering]], optics.filters
+            np.r_[corners[chosen], caulk],
+            rows,
+            np.c_[filters, own["filter_number"][filtering]],
+            optics.filters,
         ),
         casters_of(corners[sky], sky_rows, np.empty((0, 9)), optics.filters),
         chosen,

@@ -8,7 +8,7 @@ import numpy as np
 from q3bsp.compiler.scene.references.keys import shader_in_key
 from q3bsp.compiler.scene.references.material_table import MaterialTable
 from q3bsp.errors import InputError
-from q3bsp.formats.assets.images import open_image
+from q3bsp.formats.assets.images import as_rgb, open_image
 from q3bsp.formats.assets.pk3 import Assets
 from q3bsp.geometry.arrays import F64, U8, owners
 from q3bsp.geometry.tolerances import MAX_COORDINATE
@@ -77,7 +77,7 @@ def _layers(name: str, count: int, assets: Assets) -> U8:
         if image.mode in ("P", "L") and file.lower().endswith((".pcx", ".bmp")):
             pixels, by_value = image, np.arange(256).clip(max=count - 1)
         else:
-            pixels, by_value = image.convert("RGB").getchannel("R"), np.arange(256) * count // 256
+            pixels, by_value = as_rgb(image).getchannel("R"), np.arange(256) * count // 256
         layers: U8 = by_value.astype(np.uint8)[np.asarray(pixels)]
     return layers
 

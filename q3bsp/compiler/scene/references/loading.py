@@ -86,7 +86,7 @@ def _surface_model(file: str, assets: Assets, table: MaterialTable, place: str) 
 
 def _light_color(material: Material, assets: Assets) -> tuple[float, ...]:
     """Its `q3map_lightRGB`, or else the mean of its image."""
-    from q3bsp.formats.assets.images import open_image
+    from q3bsp.formats.assets.images import as_rgb, open_image
 
     shader = material.shader
     if color := Entity((("rgb", " ".join(shader.get("q3map_lightrgb") or ())),)).numbers("rgb", 3):
@@ -95,5 +95,5 @@ def _light_color(material: Material, assets: Assets) -> tuple[float, ...]:
     names += [*(stage.images[0] for stage in shader.stages if stage.images), material.name + ".tga"]
     if file := next(filter(None, map(assets.find_image, names)), None):
         with suppress(InputError), open_image(assets, file) as image:
-            return tuple(np.asarray(image.convert("RGB")).mean((0, 1)).tolist())
+            return tuple(np.asarray(as_rgb(image)).mean((0, 1)).tolist())
     return 1.0, 1.0, 1.0
