@@ -6,7 +6,7 @@ from statistics import geometric_mean
 
 from bench.peer import Peer
 from bench.tables import Target, print_table
-from bench.timing import Q3BSP, median_run, run
+from bench.timing import Q3BSP, run, undisturbed_run
 
 
 def measure_light(peer: Peer, sources: dict[str, Path], game: Path, reuse: bool) -> list[Target]:
@@ -18,8 +18,8 @@ def measure_light(peer: Peer, sources: dict[str, Path], game: Path, reuse: bool)
             run([*Q3BSP, "compile", source, "--assets", game, "--light", "none", "-o", unlit])
             light: list[str | Path] = [*Q3BSP, "light", unlit, "--map", source, "--assets", game]
             light += ["-o", source.with_suffix(".lit.bsp"), "--threads"]
-            full, fast = median_run([*light, "1"], 3), median_run([*light, "1", "--light", "fast"], 3)
-            two = median_run([*light, "2"], 3)
+            variants = ["1"], ["2"], ["1", "--light", "fast"]
+            full, two, fast = (undisturbed_run([*light, *each], 3) for each in variants)
             speedups.append(theirs.cpu_seconds / full.seconds)
             fast_seconds.append(fast.seconds)
             two_threads.append(full.seconds / two.seconds)

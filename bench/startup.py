@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from bench.tables import Target
-from bench.timing import Q3BSP, median_run, run
+from bench.timing import Q3BSP, median_run, run, undisturbed_run
 
 EXAMPLE = Path(__file__).parent.parent / "maps" / "brushes.json"
 
@@ -15,10 +15,10 @@ def measure_startup(work: Path) -> list[Target]:
         first = run(command, {"Q3BSP_CACHE_DIR": empty_cache})
     return [
         Target("`compile maps/brushes.json`, building the kernels", first.seconds, "s", at_most=25),
-        Target("`compile maps/brushes.json`", median_run(command, 5).seconds, "s", at_most=3),
+        Target("`compile maps/brushes.json`", undisturbed_run(command, 5).seconds, "s", at_most=3),
         Target(
             "`compile maps/brushes.json --light none`",
-            median_run([*command, "--light", "none"], 5).seconds,
+            undisturbed_run([*command, "--light", "none"], 5).seconds,
             "s",
             at_most=1.5,
         ),

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 Q3BSP = [sys.executable, "-m", "q3bsp"]
+_MOST_STOLEN, _MOST_TRIES = 0.05, 30
 
 
 @dataclass(frozen=True)
@@ -40,3 +41,17 @@ def run(command: Sequence[str | Path], env: dict[str, str] | None = None) -> Run
 def median_run(command: Sequence[str | Path], repeats: int) -> Run:
     """The median leaves out a first run that had to build kernels."""
     return sorted((run(command) for _ in range(repeats)), key=lambda each: each.seconds)[repeats // 2]
+
+
+def undisturbed_run(command: Sequence[str | Path], repeats: int) -> Run:
+    """As `median_run`, but a run is tried again if the host of a virtual machine took the cores away."""
+    tries: list[tuple[float, Run]] = []
+    while sum(stolen <= _MOST_STOLEN for stolen, _ in tries) < repeats and len(tries) < _MOST_TRIES:
+        before, result = _stolen_seconds(), run(command)
+        tries.append(((_stolen_seconds() - before) / result.seconds, result))
+    kept = [result for _, result in sorted(tries, key=lambda each: each[0])[:repeats]]
+    return sorted(kept, key=lambda each: each.seconds)[repeats // 2]
+
+
+def _stolen_seconds() -> float:
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
