@@ -18,8 +18,8 @@ def measure_light(peer: Peer, sources: dict[str, Path], game: Path, reuse: bool)
             run([*Q3BSP, "compile", source, "--assets", game, "--light", "none", "-o", unlit])
             light: list[str | Path] = [*Q3BSP, "light", unlit, "--map", source, "--assets", game]
             light += ["-o", source.with_suffix(".lit.bsp"), "--threads"]
-            variants = ["1"], ["2"], ["1", "--light", "fast"]
-            full, two, fast = (undisturbed_run([*light, *each], 3) for each in variants)
+            variants = ["1"], ["1", "--light", "fast"], ["2"]  # The last leaves its file, for audits.
+            full, fast, two = (undisturbed_run([*light, *each], 3) for each in variants)
             speedups.append(theirs.cpu_seconds / full.seconds)
             fast_seconds.append(fast.seconds)
             two_threads.append(full.seconds / two.seconds)
