@@ -40,7 +40,7 @@ def run(command: Sequence[str | Path], env: dict[str, str] | None = None) -> Run
 
 def median_run(command: Sequence[str | Path], repeats: int) -> Run:
     """The median leaves out a first run that had to build kernels."""
-    return sorted((run(command) for _ in range(repeats)), key=lambda each: each.seconds)[repeats // 2]
+    return _median([run(command) for _ in range(repeats)])
 
 
 def undisturbed_run(command: Sequence[str | Path], repeats: int) -> Run:
@@ -49,8 +49,11 @@ def undisturbed_run(command: Sequence[str | Path], repeats: int) -> Run:
     while sum(stolen <= _MOST_STOLEN for stolen, _ in tries) < repeats and len(tries) < _MOST_TRIES:
         before, result = _stolen_seconds(), run(command)
         tries.append(((_stolen_seconds() - before) / result.seconds, result))
-    kept = [result for _, result in sorted(tries, key=lambda each: each[0])[:repeats]]
-    return sorted(kept, key=lambda each: each.seconds)[repeats // 2]
+    return _median([result for _, result in sorted(tries, key=lambda each: each[0])[:repeats]])
+
+
+def _median(runs: Sequence[Run]) -> Run:
+    return sorted(runs, key=lambda each: each.seconds)[len(runs) // 2]
 
 
 def _stolen_seconds() -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from q3bsp.errors import InputError
-from q3bsp.geometry.arrays import I64, offsets, owners, ranges
+from q3bsp.geometry.arrays import I64, owners
 from q3bsp.geometry.polygons import Polygons
 
 MAX_STEPS = 10_000_000  # Each tries one corner against one triangle.
@@ -13,13 +13,10 @@ _Point = list[float]
 
 def triangulate(faces: Polygons) -> I64:
     """Indices of points: n - 2 triangles for each face of n corners in turn, running as the face does."""
-    counts = faces.sizes() - 2
-    first_triangle = offsets(counts)
-    face, second = owners(first_triangle), ranges(faces.start[:-1] + 1, counts)
-    triangles = np.stack([faces.start[face], second, second + 1], 1)
-    if not (counts > 1).any():
+    triangles, first_triangle = faces.fans()
+    if not (faces.sizes() > 3).any():
         return triangles
-    normals = faces.area_vectors()
+    face, normals = owners(first_triangle), faces.area_vectors()
     a, b, c = faces.points[triangles].swapaxes(0, 1)
     folded = (np.cross(c - a, b - a) * normals[face]).sum(1) < -1e-9 * (normals**2).sum(1)[face]
     steps = 0

@@ -39,10 +39,8 @@ class Surfaces(NamedTuple):
 def surface_table(
     level: Level, world: Entity, source: SourceMap | None, optics: Optics, options: LightOptions
 ) -> Surfaces:
-    sizes, own = (
-        SampleSizes(options.sample_size, options.min_sample_size),
-        optics.table[level.surfaces["shader"]],
-    )
+    sizes = SampleSizes(options.sample_size, options.min_sample_size)
+    own = optics.table[level.surfaces["shader"]]
     settings = lighting_by_surface(replace(level, entities=(world, *level.entities[1:])), source, sizes)
     casts, receives, size = np.array([each[:3] for each in settings], np.int64).reshape(-1, 3).T
     usual = world_light(world, "_ambient", "ambient")

@@ -57,10 +57,8 @@ class Packets(NamedTuple):
 
 def group_samples(positions: F32, normals: F32, kind: I64, kinds: F64, cell: F64 | float = 4.0) -> Packets:
     """A row of `kinds` is a spacing, a shadow group and ONE_SIDED or another. A packet fills one `cell`."""
-    keys, cells = (
-        np.empty(len(kind), np.int64),
-        (kinds[:, 0].astype(np.float32), np.full(3, cell, np.float32)),
-    )
+    keys = np.empty(len(kind), np.int64)
+    cells = kinds[:, 0].astype(np.float32), np.full(3, cell, np.float32)
     _find_keys(positions, normals, kind, cells, keys)
     order = np.argsort(keys, kind="stable")
     start = np.flatnonzero(np.r_[True, np.diff(keys[order]) != 0, True][: len(keys) + 1])
@@ -93,7 +91,7 @@ def _fill(positions: F32, normals: F32, order: I64, runs: I64, packets: Packets)
     """Each packet takes a run of `order`. Its unused lanes repeat the first sample."""
     for packet in range(len(runs)):
         rows, first, end = packets.rows[ROWS * packet :], runs[packet, 0], runs[packet, 1]
-        for lane in range(LANES - 1, -1, -1):
+        for lane in range(LANES - 1, -1, -1):  # Backwards, so that the first sample's slot is lane 0.
             is_used = first + lane < end
             sample = order[first + lane * is_used]
             for k in range(3):

@@ -91,7 +91,7 @@ def sides_by_kind(world: World) -> dict[Brushes, Sides]:
             faces.faces, faces.planes, offsets(np.unique(brush[shown], return_counts=True)[1])
         )
         groups = *faces.faces.fans(), faces.boxes(), np.ones_like(shown)
-        by_kind[kind] = Sides(by_brush, *groups, color, shader[shown], model[brush[shown]].astype(np.int64))
+        by_kind[kind] = Sides(by_brush, *groups, color, shader[shown], model[brush[shown]])
     return by_kind
 
 
